@@ -1,0 +1,1 @@
+"""A benchmarking harness for models of patients' visit histories."""

@@ -1,0 +1,1 @@
+"""The tests that every model must pass, run by `bench check`."""

@@ -1,0 +1,86 @@
+"""Small invented cohorts whose signal is known."""
+
+from itertools import product
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+
+from visitbench.core.cohort import Cohort
+from visitbench.core.examples import Examples, Notes
+from visitbench.core.ragged import Ragged
+from visitbench.core.schema import Schema
+
+# A drug is a stage of a treatment thread. Its molecule is the thread's ring joined to the stage's tail.
+_RINGS = ("c1ccccc1", "c1ccncc1", "C1CCCCC1", "c1ccsc1", "C1CCOC1", "c1ccc(Cl)cc1")
+_TAILS = ("C(=O)NCC", "C(=O)OCCC", "OCCN(C)C", "NC(=O)CF", "S(=O)(=O)NC", "CN2CCOCC2")
+_CONDITIONS = ("sepsis", "diabetes", "stroke")
+_FILLER = "the patient was seen in ward today and slept well ate meals walked with family then went home"
+
+
+def _cohort(examples: Examples) -> Cohort:
+    patient_ids = [f"patient-{number}" for number in range(examples.patients.max() + 1)]
+    return Cohort(examples, pa.array(patient_ids), pa.array([f"visit-{n}" for n in range(len(examples))]))
+
+
+def _drug_schema(repeats: bool) -> Schema:
+    smiles = [ring + tail for ring, tail in product(_RINGS, _TAILS)]
+    labels = tuple(f"D{number:02}" for number in range(len(smiles)))
+    return Schema(
+        task="prescriptions",
+        labels=labels,
+        # As in real cohorts, one drug is never a target, so labels and drugs are numbered differently.
+        drugs=("A00", *labels),
+        repeats=repeats,
+        interactions=tuple((a, b) for a in range(len(labels)) for b in range(a + 7, len(labels), 7)),
+        molecules=tuple(() if number % 9 == 4 else (molecule,) for number, molecule in enumerate(smiles)),
+    )
+
+
+def prescriptions(
+    patients: int = 400, *, signal: bool = True, repeats: bool = False, seed: int = 0
+) -> Cohort:
+    """Each patient moves one stage a visit along two or three threads. Without signal, drugs are random."""
+    rng, schema, stages = np.random.default_rng(seed), _drug_schema(repeats), len(_TAILS)
+    owners, history, seen, targets = [], [], [], []
+    drugs: list[list[int]] = []
+    for patient in range(patients):
+        count, threads = rng.integers(2, stages + 1), rng.permutation(len(_RINGS))[: rng.integers(2, 4)]
+        steps = rng.integers(stages, size=len(threads)) + np.arange(count)[:, None]
+        visits = threads * stages + steps % stages
+        if not signal:
+            visits = rng.permutation(len(schema.labels))[: visits.size].reshape(visits.shape)
+        if repeats:
+            visits[:, 0] = visits[0, 0] if signal else rng.permutation(visits[:, 0])
+        for visit in range(1, count):
+            drugs.append([0] * (visit == 1 and patient % 3 == 0) + sorted(visits[visit - 1] + 1))
+            owners.append(patient)
+            history.append(range(len(drugs) - min(visit, schema.max_history), len(drugs)))
+            seen.append(np.unique(visits[:visit]).tolist())
+            targets.append(sorted(visits[visit]))
+    ragged = (Ragged.from_lists(rows) for rows in (history, drugs, seen, targets))
+    return _cohort(Examples.of_prescriptions(schema, np.array(owners), *ragged))
+
+
+def notes(
+    patients: int = 160, *, told: Literal["same", "earlier", "later"] = "same", seed: int = 0
+) -> Cohort:
+    """Each visit's conditions are named by its own note, or only by the previous or the next one."""
+    rng, filler = np.random.default_rng(seed), _FILLER.split()
+    schema = Schema(task="notes", labels=_CONDITIONS, descriptions=_CONDITIONS, described=(0, 1, 2))
+    owners, history, truth = [], [], []
+    texts: list[str] = []
+    for patient in range(patients):
+        count, first = rng.integers(2, 6), len(texts)
+        named = rng.random((count + 2, len(_CONDITIONS))) < 0.4
+        for visit in range(1, count + 1):
+            words = [*rng.choice(filler, rng.integers(4, 12)), *np.array(_CONDITIONS)[named[visit]]]
+            texts.append(" ".join(rng.permutation(words)))
+            owners.append(patient)
+            history.append(range(first, len(texts)))
+            truth.append(named[visit + {"earlier": -1, "same": 0, "later": 1}[told]])
+    targets = Ragged.from_multi_hot(np.array(truth))
+    examples = Examples.of_notes(
+        schema, np.array(owners), Ragged.from_lists(history), Notes.of(texts), targets
+    )
+    return _cohort(examples)

@@ -1,0 +1,1 @@
+"""The types that models, cohorts and the harness share."""

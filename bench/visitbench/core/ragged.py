@@ -1,0 +1,70 @@
+"""Lists of lists of integers, without padding."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import chain
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+
+def spans(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """`range(start, start + length)` for each pair, end to end."""
+    return np.repeat(starts - (np.cumsum(lengths) - lengths), lengths) + np.arange(lengths.sum())
+
+
+@dataclass(frozen=True, eq=False)
+class Ragged:
+    """Row `i` is `values[offsets[i]:offsets[i + 1]]`."""
+
+    offsets: np.ndarray
+    values: np.ndarray
+
+    @classmethod
+    def from_lengths(cls, lengths: np.ndarray, values: np.ndarray) -> Ragged:
+        offsets = np.zeros(len(lengths) + 1, np.int64)
+        np.cumsum(lengths, out=offsets[1:])
+        return cls(offsets, values.astype(np.int32, copy=False))
+
+    @classmethod
+    def from_lists(cls, rows: Iterable[Sequence[int]]) -> Ragged:
+        rows = list(rows)
+        lengths = np.fromiter(map(len, rows), np.int64, len(rows))
+        return cls.from_lengths(lengths, np.fromiter(chain.from_iterable(rows), np.int32))
+
+    @classmethod
+    def from_multi_hot(cls, matrix: np.ndarray) -> Ragged:
+        return cls.from_lengths(np.count_nonzero(matrix, axis=1), np.nonzero(matrix)[1])
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def __getitem__(self, row: int) -> np.ndarray:
+        row = range(len(self))[row]
+        return self.values[self.offsets[row] : self.offsets[row + 1]]
+
+    @property
+    def lengths(self) -> np.ndarray:
+        return np.diff(self.offsets)
+
+    @property
+    def owners(self) -> np.ndarray:
+        """The row of each value."""
+        return np.repeat(np.arange(len(self)), self.lengths)
+
+    @property
+    def last(self) -> np.ndarray:
+        """The last value of each row. No row may be empty."""
+        return self.values[self.offsets[1:] - 1]
+
+    def take(self, rows: np.ndarray) -> Ragged:
+        starts = self.offsets[rows]
+        lengths = self.offsets[rows + 1] - starts
+        return Ragged.from_lengths(lengths, self.values[spans(starts, lengths)])
+
+    def multi_hot(self, width: int, dtype: DTypeLike = bool) -> np.ndarray:
+        matrix = np.zeros((len(self), width), dtype)
+        matrix[self.owners, self.values] = 1
+        return matrix

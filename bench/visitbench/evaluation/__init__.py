@@ -1,0 +1,1 @@
+"""Splits, metrics, thresholds, intervals and paired tests: pure functions."""

@@ -1,0 +1,1 @@
+"""Suites, searches, the planner, one trial and the store."""

@@ -1,0 +1,1 @@
+"""Sources, tasks, reference tables and the simulator."""

@@ -1,0 +1,1 @@
+"""The two papers' models: ARCI and DSLAM."""
