@@ -13,6 +13,7 @@ from torch.nn.utils.rnn import PackedSequence
 from visitbench.core.examples import Examples
 from visitbench.core.ragged import Ragged
 from visitbench.training.network import Network
+from visitbench.training.packing import Packing
 from visitbench.training.transfer import to_device
 
 _PREDICTED_AT_ONCE = 512
@@ -36,16 +37,13 @@ class DrugBatch:
     """The packed visits' drugs on the host, for building indices without waiting for the device."""
 
     @cached_property
-    def _places(self) -> tuple[np.ndarray, np.ndarray]:
-        """(examples, steps): where each visit is packed (0 for padding), and whether it is real."""
-        sizes, examples = np.array(self.sizes), np.arange(self.sizes[0])[:, None]
-        real = examples < sizes
-        return (np.cumsum(sizes) - sizes + examples) * real, real
+    def packing(self) -> Packing:
+        return Packing(self.sizes, self.visits.device)
 
-    @cached_property
+    @property
     def mask(self) -> Tensor:
         """(examples, steps): true where there is a visit."""
-        return to_device(self._places[1], self.visits.device)
+        return self.packing.mask
 
     def pack(self, values: Tensor) -> PackedSequence:
         """(visits, width) as the input of `nn.GRU` or `nn.LSTM`."""
@@ -53,12 +51,11 @@ class DrugBatch:
 
     def pad(self, values: Tensor) -> Tensor:
         """(visits, width) to (examples, steps, width), oldest first, with zeros after the last visit."""
-        places = to_device(self._places[0].ravel(), values.device)
-        return values.index_select(0, places).unflatten(0, self.mask.shape) * self.mask.unsqueeze(-1)
+        return self.packing.pad(values)
 
     def last(self, values: Tensor) -> Tensor:
         """(visits, width) to (examples, width): each example's latest visit."""
-        return values.index_select(0, to_device(self._places[0].max(axis=1), values.device))
+        return self.packing.last(values)
 
 
 class DrugBatcher:
@@ -68,7 +65,9 @@ class DrugBatcher:
         self._history, self._drugs, self._device = examples.history, examples.drugs, device
         self._lengths, self._width = examples.history.lengths, len(examples.schema.drugs)
         counts = examples.drugs.lengths
-        slots = np.full((len(counts), counts.max(initial=1)), self._width, np.int16)
+        slots = np.full(
+            (len(counts), counts.max(initial=1)), self._width, np.min_scalar_type(-self._width - 1)
+        )
         slots[np.arange(slots.shape[1]) < counts[:, None]] = examples.drugs.values
         self._slots = torch.from_numpy(slots).to(device)
 

@@ -1,0 +1,88 @@
+"""Logistic regression for each drug, on two multi-hot vectors: the latest visit and the whole history."""
+
+import numpy as np
+from pydantic import Field
+from scipy import optimize, sparse
+from scipy.special import expit, logit
+
+from visitbench.core.context import Context
+from visitbench.core.examples import Examples
+from visitbench.core.model import Config, Footprint
+from visitbench.core.ragged import Ragged
+from visitbench_baselines.prescriptions.controls import ArrayModel
+
+_LABELS_AT_ONCE = 64
+_INTERCEPT_PENALTY = 0.01
+"""Just enough to keep the intercept finite for a label that training never has."""
+
+
+class LogisticConfig(Config, frozen=True):
+    penalty: float = Field(10.0, gt=0)
+    """The L2 penalty on a weight: 1/C in scikit-learn's terms."""
+    own_penalty: float = Field(0.1, gt=0)
+    """The penalty on a drug's weights for itself, which are large: it is repeated, or never new again."""
+    iterations: int = Field(200, ge=1)
+
+
+def features(examples: Examples) -> sparse.csr_array:
+    """(examples, 2 × drugs + 1): the latest visit, any visit, and a constant."""
+
+    def matrix(rows: Ragged, width: int) -> sparse.csr_array:
+        return sparse.csr_array((np.ones(len(rows.values)), rows.values, rows.offsets), (len(rows), width))
+
+    visits = matrix(examples.drugs, len(examples.schema.drugs))
+    history = matrix(examples.history, len(examples.drugs)) @ visits > 0
+    blocks = [visits[examples.history.last], history, np.ones((len(examples), 1))]
+    return sparse.hstack([sparse.csr_array(block) for block in blocks], format="csr", dtype=np.float32)
+
+
+def _solve(inputs: sparse.csr_array, truth: np.ndarray, penalties: np.ndarray, iterations: int) -> np.ndarray:
+    """The weights, (features, labels), that minimise the summed log loss plus Σ penalty × weight² / 2.
+
+    L-BFGS works on centred features, scaled by their curvature at the start, and so needs few steps.
+    """
+    count, means = len(truth), np.append(inputs.mean(axis=0)[:-1], 0).astype(np.float32)
+    prevalence = (truth.sum(axis=0) + 0.5) / (count + 1)
+    variances = np.append((means * (1 - means))[:-1], 1)
+    scale = (count * np.outer(variances, prevalence * (1 - prevalence)) + penalties) ** -0.5
+
+    def weights_at(point: np.ndarray) -> np.ndarray:
+        weights = point.reshape(scale.shape) * scale
+        weights[-1] += logit(prevalence) - means @ weights
+        return weights
+
+    def objective(point: np.ndarray) -> tuple[float, np.ndarray]:
+        weights = weights_at(point)
+        logits = inputs @ weights.astype(np.float32)
+        odds = np.exp(logits.clip(-60, 60))
+        loss = (np.log1p(odds) - truth * logits).sum(dtype=np.float64) + (penalties * weights**2).sum() / 2
+        gradient = inputs.T @ (odds / (1 + odds) - truth) + penalties * weights
+        return loss, ((gradient - np.outer(means, gradient[-1])) * scale).ravel()
+
+    options = {"maxiter": iterations, "ftol": 1e-6, "maxcor": 5}
+    found = optimize.minimize(objective, np.zeros(scale.size), jac=True, method="L-BFGS-B", options=options)
+    return weights_at(found.x)
+
+
+class Logistic(ArrayModel):
+    config: LogisticConfig
+    space = {"penalty": (1.0, 3.0, 10.0, 30.0, 100.0), "own_penalty": (0.1, 1.0)}
+
+    def fit(self, train: Examples, valid: Examples, context: Context) -> None:
+        config, inputs, truth = self.config, features(train), train.truth()
+        self.weights = np.zeros((inputs.shape[1], truth.shape[1]), np.float32)
+        for start in range(0, truth.shape[1], _LABELS_AT_ONCE):
+            labels = slice(start, start + _LABELS_AT_ONCE)
+            own = self.schema.drug_of_label[labels]
+            penalties = np.full((inputs.shape[1], len(own)), config.penalty)
+            penalties[[own, own + len(self.schema.drugs)], np.arange(len(own))] = config.own_penalty
+            penalties[-1] = _INTERCEPT_PENALTY
+            block = truth[:, labels].astype(np.float32)
+            self.weights[:, labels] = _solve(inputs, block, penalties, config.iterations)
+
+    def predict(self, examples: Examples) -> np.ndarray:
+        return expit(features(examples) @ self.weights)
+
+    @classmethod
+    def footprint(cls, config: LogisticConfig) -> Footprint:
+        return Footprint(cost=2.0)
