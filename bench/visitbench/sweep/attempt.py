@@ -1,0 +1,55 @@
+"""A worker's try at a trial: whatever goes wrong becomes an outcome, with its details kept private."""
+
+import errno
+import gc
+import os
+import sys
+import traceback
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+from visitbench.core.trial import TrialSpec
+from visitbench.sweep.records import Failure
+from visitbench.sweep.store import Store
+
+Outcome = Literal["done", "failed", "died", "out of memory", "disk full"]
+_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
+@dataclass(frozen=True)
+class Job:
+    spec: TrialSpec
+    parts: int = 1
+
+
+def disk_is_full(error: BaseException | None) -> bool:
+    """Libraries wrap the system's error in their own, or keep only its text."""
+    return error is not None and (
+        any(os.strerror(code) in str(error) for code in _FULL) or disk_is_full(error.__context__)
+    )
+
+
+def attempt(work: Callable[[], object], key: str, store: Store) -> Outcome:
+    try:
+        work()
+        return "done"
+    except (Exception, SystemExit) as error:
+        if disk_is_full(error):
+            return "disk full"
+        torch = sys.modules.get("torch")
+        exhausted = torch is not None and isinstance(error, torch.OutOfMemoryError)
+        cause = f"{type(error).__name__}: {error}".splitlines()[0]
+        failure = Failure(cause=cause, traceback=traceback.format_exc())
+    finally:
+        # A light trial shares its card, so give back what this one held.
+        if (loaded := sys.modules.get("torch")) and loaded.cuda.is_initialized():
+            gc.collect()
+            loaded.cuda.empty_cache()
+    try:
+        store.write_failure(key, failure)
+    except OSError as error:
+        if disk_is_full(error):
+            return "disk full"
+        raise
+    return "out of memory" if exhausted else "failed"

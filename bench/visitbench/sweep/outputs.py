@@ -1,0 +1,69 @@
+"""The shareable files of a run: aggregates only."""
+
+import csv
+import io
+import json
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from visitbench.core.files import write_text
+from visitbench.sweep.records import CellRecord, Trial
+from visitbench.sweep.results import Results
+from visitbench.sweep.scores import ScoreRow, SummaryRow, score_rows, summary_rows
+
+_TRIAL_COLUMNS = (
+    "key",
+    "cohort",
+    "model",
+    "split",
+    "config",
+    "valid_score",
+    "epochs",
+    "seconds",
+    "finished_at",
+)
+_PRIVATE: Any = {"cells": True, "cohorts": {"__all__": {"summary": {"unmapped", "names"}}}}
+
+
+def csv_text(rows: Iterable[Sequence[object]]) -> str:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(
+        [
+            f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(tuple("=+-@")) else cell
+            for cell in row
+        ]
+        for row in rows
+    )
+    return text.getvalue()
+
+
+def write_outputs(results: Results, corrected: bool = False) -> list[ScoreRow]:
+    """Write the three CSV files and the manifest, and remove a report that they outdate."""
+    rows = score_rows(results)
+    trials = (_trial_row(cell.record, trial) for cell in results.cells for trial in cell.trials)
+    scores, path = csv_text([ScoreRow._fields, *rows]), results.folder / "scores.csv"
+    if not path.is_file() or path.read_bytes() != scores.encode():
+        replace_report(results.store.run_folder(results.run.name), results.folder, [])
+    write_text(path, scores)
+    write_text(results.folder / "summary.csv", csv_text([SummaryRow._fields, *summary_rows(rows, corrected)]))
+    write_text(results.folder / "trials.csv", csv_text([_TRIAL_COLUMNS, *trials]))
+    write_text(
+        results.folder / "manifest.json", results.run.model_dump_json(indent=2, exclude=_PRIVATE) + "\n"
+    )
+    return rows
+
+
+def _trial_row(cell: CellRecord, trial: Trial) -> list[object]:
+    what = [trial.spec.key, cell.cohort, cell.model, cell.split, json.dumps(trial.spec.config)]
+    return [*what, trial.valid_score, len(trial.curve), round(trial.seconds, 6), trial.finished_at]
+
+
+def replace_report(private: Path, folder: Path, written: Iterable[Path]) -> None:
+    """Note the files of a folder's new report, and delete the last one's others. Users' own files stay."""
+    listing = private / "report-files.json"
+    now = sorted(path.relative_to(folder).as_posix() for path in written)
+    for name in set(json.loads(listing.read_bytes()) if listing.is_file() else ()) - set(now):
+        (folder / name).unlink(missing_ok=True)
+    write_text(listing, json.dumps(now))

@@ -1,0 +1,124 @@
+"""What is missing? Replays every search against the store, hands out trials and takes their outcomes."""
+
+import heapq
+from collections import Counter
+from collections.abc import Callable
+from itertools import count
+from time import monotonic
+
+from visitbench.core.trial import TrialSpec
+from visitbench.sweep.attempt import Job, Outcome
+from visitbench.sweep.cell import Cell
+from visitbench.sweep.plan import Plan
+from visitbench.sweep.records import Failure, Trial
+from visitbench.sweep.searches import FAILED
+from visitbench.sweep.store import Store
+
+ATTEMPTS = 3
+_MOST_PARTS = 128
+_SAVE_SECONDS = 1.0
+_DIED = Failure(cause="Its worker died: it was killed, crashed, ran out of memory or lost its machine")
+
+
+class DiskFullError(Exception):
+    pass
+
+
+class Planner:
+    """Creating one reads the store and writes nothing."""
+
+    def __init__(self, plan: Plan, store: Store) -> None:
+        self.run, self.cells, self.store = plan.run, plan.cells, store
+        self.trials: dict[str, Trial] = {}
+        self.given_up: set[str] = set()
+        self.running: dict[str, float] = {}
+        """When each trial that is out was handed out."""
+        self.on_change: Callable[[], None] = lambda: None
+        self._waiting: dict[str, list[Cell]] = {}
+        self._queues: dict[bool, list[tuple[float, int, int, Job]]] = {False: [], True: []}
+        self._order = {cell: place for place, cell in enumerate(self.cells)}
+        self._out: dict[str, Job] = {}
+        self._attempts: Counter[str] = Counter()
+        self._tickets, self._saved_at = count(), monotonic()
+
+        earlier = store.run(self.run.name)
+        ended = {c.identity: c for c in (earlier.cells if earlier else ()) if c.last_asked and not c.failed}
+        for cell in self.cells:
+            before = ended.get(cell.record.identity)
+            if before and all(self._score(key) is not None for key in before.keys):
+                # A finished search need not be replayed, which for Optuna is the slow part of a rerun.
+                cell.record.keys, cell.record.last_asked = list(before.keys), True
+                cell.record.expected = len(before.keys)
+            self._advance(cell)
+
+    def has_work(self, heavy: bool | None = None) -> bool:
+        """Whether trials of this weight are waiting to be handed out."""
+        return any(queue for kind, queue in self._queues.items() if heavy in (None, kind))
+
+    def take(self, heavy: bool | None = None) -> Job | None:
+        """The longest waiting trial, of this weight or of any."""
+        queues = [queue for kind, queue in self._queues.items() if queue and heavy in (None, kind)]
+        if not queues:
+            return None
+        job = heapq.heappop(min(queues, key=lambda queue: queue[0][:3]))[-1]
+        self.store.failure_file(job.spec.key).unlink(missing_ok=True)
+        self._out[job.spec.key], self.running[job.spec.key] = job, monotonic()
+        self.on_change()
+        return job
+
+    def finish(self, key: str, outcome: Outcome) -> None:
+        job = self._out.pop(key)
+        del self.running[key]
+        if self._load(key) is None:
+            if outcome == "disk full":
+                raise DiskFullError
+            if outcome == "out of memory" and job.parts < _MOST_PARTS:
+                self._queue(Job(job.spec, job.parts * 2))
+                return
+            self._attempts[key] += 1
+            if self._attempts[key] < ATTEMPTS:
+                self._queue(job)
+                return
+            self.given_up.add(key)
+            self.store.checkpoint(key).unlink(missing_ok=True)
+            if outcome in ("died", "done"):
+                self.store.write_failure(key, _DIED)
+        for cell in self._waiting.pop(key):
+            self._advance(cell)
+        if key in self.given_up or monotonic() - self._saved_at > _SAVE_SECONDS:
+            self.save()
+        self.on_change()
+
+    def save(self) -> None:
+        self.store.write_run(self.run)
+        self._saved_at = monotonic()
+
+    def _load(self, key: str) -> Trial | None:
+        if key not in self.trials and (trial := self.store.trial(key)):
+            self.trials[key] = trial
+        return self.trials.get(key)
+
+    def _score(self, key: str) -> float | None:
+        if key in self.given_up:
+            return FAILED
+        trial = None if key in self._waiting and key not in self.trials else self._load(key)
+        return trial.valid_score if trial else None
+
+    def _advance(self, cell: Cell) -> None:
+        for spec in cell.advance(self._score):
+            self._want(spec, cell)
+        cell.record.failed = [key for key in cell.record.keys if key in self.given_up]
+
+    def _want(self, spec: TrialSpec, cell: Cell) -> None:
+        """A configuration that several searches meet is trained once."""
+        if spec.key not in self._waiting:
+            self._waiting[spec.key] = [cell]
+            self._queue(Job(spec))
+        elif cell not in self._waiting[spec.key]:
+            self._waiting[spec.key].append(cell)
+
+    def _queue(self, job: Job) -> None:
+        cell = self._waiting[job.spec.key][0]
+        heapq.heappush(
+            self._queues[cell.footprint.heavy], (-cell.cost, self._order[cell], next(self._tickets), job)
+        )

@@ -1,0 +1,78 @@
+"""A run as the store has it now, finished or not."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from visitbench.core.errors import InputError, unknown
+from visitbench.sweep.records import CellRecord, CohortRecord, RunRecord, Trial
+from visitbench.sweep.store import Store
+from visitbench.sweep.suite import suite_name
+
+
+@dataclass(frozen=True)
+class CellResult:
+    """One model on one split of one cohort."""
+
+    record: CellRecord
+    trials: list[Trial]
+    """Its finished trials, in the search's order."""
+
+    @property
+    def chosen(self) -> Trial | None:
+        """The best trial on validation, once the search is over, so that budgets are always equal."""
+        over = self.record.last_asked and len(self.trials) + len(self.record.failed) >= len(self.record.keys)
+        return best_trial(self.trials) if over else None
+
+
+def best_trial(trials: Iterable[Trial]) -> Trial | None:
+    """Ties go to the earlier trial."""
+    return max(trials, key=lambda trial: trial.valid_score, default=None)
+
+
+@dataclass(frozen=True)
+class Results:
+    store: Store
+    run: RunRecord
+    cells: list[CellResult]
+
+    @classmethod
+    def of(cls, store: Store, run: RunRecord, known: Mapping[str, Trial] = {}) -> Results:
+        """`known` holds trials that were already read."""
+        keys = {key for cell in run.cells for key in cell.keys}
+        trials = {key: trial for key in keys if (trial := known.get(key) or store.trial(key))}
+        return cls(store, run, [CellResult(c, [trials[k] for k in c.keys if k in trials]) for c in run.cells])
+
+    @property
+    def folder(self) -> Path:
+        """The shareable folder."""
+        return self.store.out / self.run.name
+
+    def cohort(self, name: str) -> CohortRecord:
+        return next(cohort for cohort in self.run.cohorts if cohort.name == name)
+
+    def chosen(self, cohort: str, model: str) -> dict[int, Trial]:
+        """The chosen trial of each finished split."""
+        cells = (cell for cell in self.cells if (cell.record.cohort, cell.record.model) == (cohort, model))
+        return {cell.record.split: trial for cell in cells if (trial := cell.chosen)}
+
+
+def find_runs(out: Path, suite: str | None = None) -> tuple[Store, list[RunRecord]]:
+    """The run with this suite's or folder's name, or all runs under `out`."""
+    store = Store.open(out)
+    names = store.run_names()
+    if not names:
+        raise InputError(f"No results in {out}. Run `bench run` first, or give --out.")
+    if suite is not None and suite_name(suite) not in names:
+        raise InputError(f"{out}: {unknown('suite or --name', suite_name(suite), names)}")
+    runs = {name: store.run(name) for name in (names if suite is None else [suite_name(suite)])}
+    for name in (name for name, run in runs.items() if run is None):
+        raise InputError(f"The record of '{name}' is damaged. Repeat its `bench run`; no trial is lost.")
+    return store, [run for run in runs.values() if run]
+
+
+def load_results(out: Path, suite: str | None = None) -> list[Results]:
+    store, runs = find_runs(out, suite)
+    return [Results.of(store, run) for run in runs]

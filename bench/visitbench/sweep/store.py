@@ -1,0 +1,151 @@
+"""The private store, `OUT/.store`: everything patient-level, keyed by content and free of paths."""
+
+from __future__ import annotations
+
+import shutil
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from visitbench.core.errors import InputError
+from visitbench.core.files import DRAFT, write_text
+from visitbench.sweep.records import Failure, RunRecord, Trial
+from visitbench.sweep.sealed import intact, read_sealed, stamp, write_sealed
+
+FORMAT = "1"
+WEIGHTS = "weights"
+_ABANDONED_SECONDS = 3600
+
+
+@dataclass(frozen=True)
+class Store:
+    root: Path
+
+    @classmethod
+    def create(cls, out: Path) -> Store:
+        root = out.absolute() / ".store"
+        try:
+            root.mkdir(mode=0o700, parents=True, exist_ok=True)
+        except (FileExistsError, NotADirectoryError, PermissionError) as error:
+            raise InputError(f"Cannot write results to {out}: {error.strerror}.") from None
+        root.chmod(0o700)
+        for name, text in ((".gitignore", "*\n"), ("FORMAT", f"{FORMAT}\n")):
+            if not (root / name).exists():
+                write_text(root / name, text)
+        return cls.open(out)
+
+    @classmethod
+    def open(cls, out: Path) -> Store:
+        root = out.absolute() / ".store"
+        if not (root / "FORMAT").is_file():
+            raise InputError(f"No results in {out}. Run `bench run` first, or give --out.")
+        if (found := (root / "FORMAT").read_text().strip()) != FORMAT:
+            raise InputError(f"{root} has format {found}, and this visitbench reads {FORMAT}. Upgrade it.")
+        return cls(root)
+
+    @property
+    def out(self) -> Path:
+        return self.root.parent
+
+    @property
+    def cohorts(self) -> Path:
+        return self.root / "cohorts"
+
+    @property
+    def cache(self) -> Path:
+        """What models share between trials. It can be deleted between runs."""
+        return self.root / "cache"
+
+    # Trials
+
+    def folder(self, key: str) -> Path:
+        return self.root.joinpath("trials", key[:2], key)
+
+    def checkpoint(self, key: str) -> Path:
+        return self.root / "checkpoints" / f"{key}.pt"
+
+    def trial(self, key: str) -> Trial | None:
+        """The finished trial; None if it has not run or is damaged."""
+        if (text := read_sealed(self.folder(key) / "trial.json")) is None:
+            return None
+        trial = Trial.model_validate_json(text)
+        return trial if self._intact(key, trial, weights=False) else None
+
+    def has_weights(self, key: str, trial: Trial) -> bool:
+        return (self.folder(key) / WEIGHTS).is_dir() and self._intact(key, trial, weights=True)
+
+    def _intact(self, key: str, trial: Trial, *, weights: bool) -> bool:
+        folder = self.folder(key)
+        return all(intact(folder / name, s) for name, s in trial.files.items() if ("/" in name) == weights)
+
+    @staticmethod
+    def seal_trial(draft: Path, trial: Trial) -> None:
+        """Write the record, with a stamp of each file that is already in the folder."""
+        files = {p.relative_to(draft).as_posix(): stamp(p) for p in draft.rglob("*") if p.is_file()}
+        write_sealed(draft / "trial.json", trial.model_copy(update={"files": files}).model_dump_json())
+
+    def discard(self, key: str) -> None:
+        shutil.rmtree(self.folder(key), ignore_errors=True)
+
+    def drop_weights(self, key: str) -> None:
+        shutil.rmtree(self.folder(key) / WEIGHTS, ignore_errors=True)
+
+    def failure_file(self, key: str) -> Path:
+        return self.root / "failures" / f"{key}.txt"
+
+    def failure(self, key: str) -> Failure | None:
+        try:
+            cause, _, traceback = self.failure_file(key).read_text(encoding="utf-8").partition("\n\n")
+        except FileNotFoundError:
+            return None
+        return Failure(cause=cause, traceback=traceback)
+
+    def write_failure(self, key: str, failure: Failure) -> None:
+        write_text(self.failure_file(key), f"{failure.cause}\n\n{failure.traceback}")
+
+    # Runs
+
+    def run_names(self) -> list[str]:
+        return sorted(path.parent.name for path in self.root.glob("runs/*/run.json"))
+
+    def run_folder(self, name: str) -> Path:
+        return self.root / "runs" / name
+
+    def run(self, name: str) -> RunRecord | None:
+        text = read_sealed(self.run_folder(name) / "run.json")
+        return None if text is None else RunRecord.model_validate_json(text)
+
+    def write_run(self, run: RunRecord) -> None:
+        write_sealed(self.run_folder(run.name) / "run.json", run.model_dump_json())
+
+    @contextmanager
+    def claim(self, name: str, patience: float = 1.0) -> Iterator[None]:
+        """Be the only run under this name. The system releases the claim if the process dies."""
+        self.run_folder(name).mkdir(parents=True, exist_ok=True)
+        try:
+            held = FileLock(self.run_folder(name) / "lock").acquire(timeout=patience)
+        except Timeout:
+            raise InputError(
+                f"Another `bench run` is writing {self.out / name}. Follow it with `bench status`, "
+                "or give this one another --name."
+            ) from None
+        with held:
+            yield
+
+    def is_running(self, name: str) -> bool:
+        try:
+            with self.claim(name, patience=0):
+                return False
+        except InputError:
+            return True
+
+    def remove_abandoned_drafts(self) -> None:
+        """Free the space of writes that a kill cut short. Only call this while no other run is active."""
+        for pattern in (f"*/{DRAFT}*", f"trials/*/{DRAFT}*"):
+            for draft in self.root.glob(pattern):
+                if time.time() - draft.stat().st_mtime > _ABANDONED_SECONDS:
+                    shutil.rmtree(draft) if draft.is_dir() else draft.unlink()
