@@ -1,0 +1,185 @@
+"""BERT as a token encoder: fine-tuned, or frozen with its token states computed once for all trials."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from pydantic import Field
+from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
+
+from visitbench.core.context import Context
+from visitbench.core.errors import InputError
+from visitbench.core.examples import Corpus
+from visitbench.core.model import Footprint
+from visitbench.core.ragged import Ragged, spans
+from visitbench.training.chunks import Budget, by_length, padded
+from visitbench.training.notes import NoteConfig, mixed_precision, note_footprint, uses_bf16
+from visitbench.training.pretrained import Pretrained, find_encoder, unusable
+from visitbench.training.tokens import TokenEncoder, code_version, shared_name, shared_table, shared_tokens
+from visitbench.training.transfer import to_device
+
+# cuDNN's attention plans afresh for every new shape, and chunks seldom repeat one.
+_ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+
+
+class BertConfig(NoteConfig, frozen=True):
+    lr: float = Field(1e-5, gt=0)
+    encoder: str = Field("emilyalsentzer/Bio_ClinicalBERT", min_length=1)
+    """A name on the Hugging Face hub, or a folder."""
+    frozen: bool = False
+    """Leave the encoder as it was pretrained. The paper fine-tunes it."""
+
+
+class Bert(TokenEncoder):
+    """What the fine-tuned and the frozen encoder share: files and tokens. Text is lower-cased."""
+
+    def __init__(self, config: BertConfig) -> None:
+        super().__init__()
+        self.pretrained, self.max_tokens = _checked(config), config.max_tokens
+        self.width = self.pretrained.width
+
+    def table(self, corpus: Corpus, context: Context) -> Ragged:
+        name = self._name("tokens", corpus)
+        return shared_tokens(context, name, corpus, lambda texts: self._tokenise(texts)["input_ids"])
+
+    def words(self, text: str, weights: np.ndarray) -> tuple[list[str], np.ndarray]:
+        """The whole words that were read, each with the summed weight of its pieces."""
+        owners = self._tokenise([text]).word_ids()
+        totals: dict[int, float] = {}
+        for word, weight in zip(owners, weights, strict=True):
+            if word is not None:
+                totals[word] = totals.get(word, 0.0) + weight
+        # The uncut text gives the end of a word that the token limit falls inside.
+        lowered = text.lower()
+        uncut = _tokenizer(self.pretrained)(lowered, verbose=False)
+        return [lowered[slice(*uncut.word_to_chars(word))] for word in totals], np.array([*totals.values()])
+
+    def save(self, folder: Path) -> None:
+        (folder / "encoder.txt").write_text(self.pretrained.revision, encoding="utf-8")
+
+    def load(self, folder: Path) -> None:
+        if (folder / "encoder.txt").read_text(encoding="utf-8") != self.pretrained.revision:
+            raise InputError(
+                f"The encoder '{self.pretrained.name}' has changed since this model was trained."
+            )
+
+    def _tokenise(self, texts: list[str]) -> Any:
+        lowered = [text.lower() for text in texts]
+        return _tokenizer(self.pretrained)(lowered, truncation=True, max_length=self.max_tokens)
+
+    def _name(self, kind: str, corpus: Corpus) -> str:
+        code = code_version(__file__, "transformers", "tokenizers")
+        return shared_name(kind, corpus.digest, self.pretrained.revision, self.max_tokens, code)
+
+
+class TunedBert(Bert):
+    def __init__(self, config: BertConfig) -> None:
+        super().__init__(config)
+        self.bert = _model(self.pretrained)
+        self.activation_bytes = 128 * self.pretrained.layers * self.width
+
+    def forward(self, values: Tensor, mask: Tensor) -> Tensor:
+        return _token_states(self.bert, values, mask)
+
+
+class FrozenBert(Bert):
+    """It holds no weights: whichever trial first needs a corpus's states loads them for that long."""
+
+    def table(self, corpus: Corpus, context: Context) -> Ragged:
+        device = torch.device(context.device)
+        name = self._name("states-bf16" if uses_bf16(device) else "states", corpus)
+        return shared_table(context, name, lambda folder: self._write_states(folder, corpus, context))
+
+    @torch.no_grad()
+    def _write_states(self, folder: Path, corpus: Corpus, context: Context) -> None:
+        device, tokens = torch.device(context.device), super().table(corpus, context)
+        bert, lengths = _model(self.pretrained).to(device).eval(), tokens.lengths
+        np.save(folder / "offsets.npy", tokens.offsets)
+        shape = (len(tokens.values), self.width)
+        stored = np.lib.format.open_memmap(folder / "values.npy", "w+", np.float16, shape)
+        for rows in by_length(lengths, Budget.of(device, context.parts, 64 * self.width)):
+            ids, mask = padded(tokens, rows)
+            with mixed_precision(device):
+                states = _token_states(bert, to_device(ids, device), to_device(mask, device))
+            stored[spans(tokens.offsets[rows], lengths[rows])] = states.half().cpu().numpy()[mask]
+        stored.flush()
+
+
+def bert_encoder(config: BertConfig) -> Bert:
+    return FrozenBert(config) if config.frozen else TunedBert(config)
+
+
+def bert_footprint(config: BertConfig) -> Footprint:
+    """Fetches the encoder if need be, and raises `InputError` if it cannot be had."""
+    encoder = _checked(config)
+    head = note_footprint(config, weights_per_token=10 * encoder.width * config.width)
+    tuned = note_footprint(config, weights_per_token=12 * encoder.layers * encoder.width**2)
+    return Footprint(
+        cost=head.cost + (0 if config.frozen else tuned.cost),
+        heavy=True,
+        weight_bytes=head.weight_bytes + (0 if config.frozen else encoder.weight_bytes),
+        revision=encoder.revision,
+    )
+
+
+def _checked(config: BertConfig) -> Pretrained:
+    encoder = find_encoder(config.encoder)
+    if config.max_tokens > encoder.positions:
+        raise InputError(
+            f"max_tokens is {config.max_tokens}, but the encoder '{encoder.name}' reads at most "
+            f"{encoder.positions} tokens. Use --set max_tokens={encoder.positions}."
+        )
+    return encoder
+
+
+def _token_states(bert: Any, ids: Tensor, mask: Tensor) -> Tensor:
+    if bert.config.model_type == "bert":
+        # transformers takes a 4-D mask as it is; it reads a 2-D one's values, which waits for the GPU.
+        mask = mask[:, None, None, :]
+    with sdpa_kernel(_ATTENTION):
+        return bert(input_ids=ids.long(), attention_mask=mask).last_hidden_state
+
+
+@contextmanager
+def _loading(encoder: Pretrained) -> Iterator[Any]:
+    """Yield transformers, silenced, and leave the random generator as it was."""
+    import transformers
+    from transformers.utils import logging
+
+    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    try:
+        with torch.random.fork_rng(devices=[]):
+            yield transformers
+    except Exception as error:
+        raise unusable(
+            encoder.name, f"transformers cannot load its files ({type(error).__name__})"
+        ) from error
+    finally:
+        logging.set_verbosity(verbosity)
+        if bars:
+            logging.enable_progress_bar()
+
+
+@cache
+def _tokenizer(encoder: Pretrained) -> Any:
+    with _loading(encoder) as transformers:
+        return transformers.AutoTokenizer.from_pretrained(encoder.folder, trust_remote_code=False)
+
+
+def _model(encoder: Pretrained) -> nn.Module:
+    with _loading(encoder) as transformers:
+        model, report = transformers.AutoModel.from_pretrained(
+            encoder.folder, dtype=torch.float32, output_loading_info=True, trust_remote_code=False
+        )
+    if any(not key.startswith("pooler.") for key in report["missing_keys"]):
+        raise unusable(encoder.name, "its weights do not cover the model that its config.json describes")
+    if hasattr(model, "pooler"):
+        model.pooler = None
+    return model

@@ -1,0 +1,175 @@
+"""Batches of patients' notes, and the network that reads them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from pydantic import Field
+from torch import Tensor
+from torch.nn.functional import binary_cross_entropy_with_logits
+
+from visitbench.core.context import Context
+from visitbench.core.examples import Examples
+from visitbench.core.model import Footprint
+from visitbench.core.ragged import Ragged, spans
+from visitbench.training.chunks import Budget, map_rows
+from visitbench.training.network import Network, NetworkConfig
+from visitbench.training.packing import Packing
+from visitbench.training.tokens import TokenEncoder
+from visitbench.training.transfer import to_device
+
+_PREDICTED_AT_ONCE = 64
+
+Pooling = Callable[[Tensor, Tensor], Tensor]
+"""(texts, tokens, width) states and their mask, to something for each text."""
+
+
+class NoteConfig(NetworkConfig, frozen=True):
+    """The settings that the DSLAM paper gives all of its models."""
+
+    epochs: int = Field(100, ge=1)
+    patience: int = Field(10, ge=1)
+    batch_size: int = Field(8, ge=1)
+    """Patients, each with all of their notes."""
+    width: int = Field(384, ge=1)
+    dropout: float = Field(0.3, ge=0, lt=1)
+    max_tokens: int = Field(300, ge=3)
+    """How much of each note is read, special tokens included."""
+
+
+@dataclass(frozen=True, eq=False)
+class NoteBatch:
+    """Some patients' visits, each once and packed by time step, and the examples that label them."""
+
+    rows: Tensor
+    """(examples,)"""
+    table: Ragged
+    """The encoder's table of the whole corpus."""
+    notes: np.ndarray
+    """(visits,): each visit's row of the table."""
+    packing: Packing
+    patients: np.ndarray
+    """(examples,): each example's sequence in the packing."""
+    steps: np.ndarray
+    """(examples,): the time step of the visit that it labels."""
+
+    def labelled(self, values: Tensor) -> Tensor:
+        """(visits, ...) to (examples, ...): the visit that each example labels."""
+        return self.packing.take(values, self.packing.places[self.patients, self.steps])
+
+    def prefixes(self, *, newest_first: bool = False) -> Ragged:
+        """Each example's visits: its own, and all of the patient's before it."""
+        lengths = self.steps + 1
+        steps = spans(np.zeros_like(lengths), lengths)
+        if newest_first:
+            steps = self.steps.repeat(lengths) - steps
+        return Ragged.from_lengths(lengths, self.packing.places[self.patients.repeat(lengths), steps])
+
+    def mean(self, losses: Tensor) -> Tensor:
+        """(examples,) averaged over each patient's visits, then over patients."""
+        counts = np.bincount(self.patients)
+        return losses @ to_device(
+            (1 / (counts[self.patients] * len(counts))).astype(np.float32), losses.device
+        )
+
+
+class NoteBatcher:
+    """A unit is a patient: their longest history, of which their other examples read the beginning."""
+
+    def __init__(self, examples: Examples, table: Ragged, device: torch.device) -> None:
+        history = examples.history
+        self._table, self._device, self._steps = table, device, history.lengths - 1
+        _, patients, counts = np.unique(examples.patients, return_inverse=True, return_counts=True)
+        self._examples = Ragged.from_lengths(counts, np.lexsort((self._steps, patients)))
+        visits = history.take(self._examples.last)
+        self._notes, self._lengths = (
+            Ragged(visits.offsets, examples.notes.rows[visits.values]),
+            visits.lengths,
+        )
+
+    def __len__(self) -> int:
+        return len(self._examples)
+
+    def in_order(self, batch_size: int) -> list[np.ndarray]:
+        order = np.argsort(-self._lengths, kind="stable")
+        return np.split(order, range(_PREDICTED_AT_ONCE, len(order), _PREDICTED_AT_ONCE))
+
+    def batch(self, units: np.ndarray) -> NoteBatch:
+        units = units[np.argsort(-self._lengths[units], kind="stable")]
+        steps = np.arange(self._lengths[units[0]])[:, None]
+        real = steps < self._lengths[units]
+        examples = self._examples.take(units)
+        return NoteBatch(
+            rows=to_device(examples.values.astype(np.int64), self._device),
+            table=self._table,
+            notes=self._notes.values[(self._notes.offsets[units] + steps)[real]],
+            packing=Packing(real.sum(axis=1).tolist(), self._device),
+            patients=examples.owners,
+            steps=self._steps[examples.values],
+        )
+
+
+class NoteNetwork(Network):
+    """A notes network: set `encoder`; `forward` takes a `NoteBatch` and returns (examples, labels) logits."""
+
+    task = "notes"
+    config: NoteConfig
+    encoder: TokenEncoder
+
+    def batcher(self, examples: Examples) -> NoteBatcher:
+        return NoteBatcher(examples, self.encoder.table(examples.notes.corpus, self.context), self.device)
+
+    def read(self, table: Ragged, rows: np.ndarray, pooling: Pooling) -> Tensor:
+        """Encode and pool these texts, in chunks of similar length. Only pooled results pile up."""
+
+        def pooled(values: np.ndarray, real: np.ndarray) -> Tensor:
+            mask = to_device(real, self.device)
+            with mixed_precision(self.device):
+                return pooling(self.encoder(to_device(values, self.device), mask), mask).float()
+
+        pooling_bytes = 16 * (self.encoder.width + self.config.width + len(self.schema.descriptions))
+        budget = Budget.of(self.device, self.parts, self.encoder.activation_bytes + pooling_bytes)
+        return map_rows(pooled, table, rows, budget)
+
+    def loss(self, batch: NoteBatch, targets: Tensor) -> Tensor:
+        return batch.mean(label_loss(self(batch), targets))
+
+    def prepare(self, train: Examples) -> None:
+        self.encoder.prepare(train.notes, self.context)
+        self.to(self.device)
+
+    def save(self, folder: Path) -> None:
+        super().save(folder)
+        self.encoder.save(folder)
+
+    def load(self, folder: Path, context: Context) -> None:
+        self.encoder.load(folder)
+        super().load(folder, context)
+
+
+def label_loss(logits: Tensor, targets: Tensor) -> Tensor:
+    """(examples,): binary cross-entropy, averaged over labels."""
+    return binary_cross_entropy_with_logits(logits, targets, reduction="none").mean(dim=1)
+
+
+@cache
+def uses_bf16(device: torch.device) -> bool:
+    return device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+
+
+def mixed_precision(device: torch.device) -> AbstractContextManager[Any]:
+    return torch.autocast(device.type, torch.bfloat16) if uses_bf16(device) else nullcontext()
+
+
+def note_footprint(config: NoteConfig, weights_per_token: int) -> Footprint:
+    """The footprint of a network that multiplies each token by so many weights."""
+    # The unit of cost is 20,000 visits through 200,000 weights; the paper trains on some 7,000 notes.
+    cost = config.epochs * 7000 * config.max_tokens * weights_per_token / (20_000 * 200_000)
+    return Footprint(cost=cost, weight_bytes=4 * weights_per_token + 140 * config.width**2)

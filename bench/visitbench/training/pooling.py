@@ -1,0 +1,42 @@
+"""Poolings of token states that DSLAM and its baselines share."""
+
+from math import inf, sqrt
+
+from torch import Tensor, nn
+
+
+def mean_pool(states: Tensor, mask: Tensor) -> Tensor:
+    """(texts, tokens, width) to (texts, width), leaving out the padding."""
+    return _weighted_sum(states, mask / mask.sum(dim=1, keepdim=True))
+
+
+def _weighted_sum(states: Tensor, weights: Tensor) -> Tensor:
+    return (weights.unsqueeze(1) @ states).squeeze(1)
+
+
+class MatchAttention(nn.Module):
+    """Eqs. 11-13 of the DSLAM paper: a token weighs as much as it resembles its best-matching key.
+
+    The keys are the label descriptions' vectors or, without them, the note's own tokens (self-attention).
+    fc3 is linear, so it is applied to the keys and to the pooled vector rather than to every token.
+    """
+
+    def __init__(self, inputs: int, width: int) -> None:
+        super().__init__()
+        self.fc3 = nn.Linear(inputs, width, bias=False)
+        self.fc4 = nn.Linear(inputs, width, bias=False)
+
+    def weights(self, states: Tensor, mask: Tensor, labels: Tensor | None = None) -> Tensor:
+        """(notes, tokens): g of Eq. 12. `labels` is (descriptions, inputs)."""
+        scale = sqrt(self.fc3.out_features)
+        if labels is None:
+            keys = states @ (self.fc4.weight.T @ self.fc3.weight / scale)
+            similarity = (states @ keys.mT).masked_fill_(~mask.unsqueeze(1), -inf)  # (notes, tokens, tokens)
+        else:
+            keys = self.fc4(labels) @ self.fc3.weight / scale
+            similarity = states @ keys.T  # (notes, tokens, descriptions)
+        return similarity.max(dim=2).values.masked_fill(~mask, -inf).softmax(dim=1)
+
+    def forward(self, states: Tensor, mask: Tensor, labels: Tensor | None = None) -> Tensor:
+        """(notes, tokens, inputs) to (notes, width): e of Eq. 13."""
+        return self.fc3(_weighted_sum(states, self.weights(states, mask, labels)))
