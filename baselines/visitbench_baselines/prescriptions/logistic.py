@@ -8,8 +8,8 @@ from scipy.special import expit, logit
 from visitbench.core.context import Context
 from visitbench.core.examples import Examples
 from visitbench.core.model import Config, Footprint
-from visitbench.core.ragged import Ragged
 from visitbench_baselines.prescriptions.controls import ArrayModel
+from visitbench_baselines.prescriptions.matrices import multi_hot
 
 _LABELS_AT_ONCE = 64
 _INTERCEPT_PENALTY = 0.01
@@ -26,12 +26,8 @@ class LogisticConfig(Config, frozen=True):
 
 def features(examples: Examples) -> sparse.csr_array:
     """(examples, 2 × drugs + 1): the latest visit, any visit, and a constant."""
-
-    def matrix(rows: Ragged, width: int) -> sparse.csr_array:
-        return sparse.csr_array((np.ones(len(rows.values)), rows.values, rows.offsets), (len(rows), width))
-
-    visits = matrix(examples.drugs, len(examples.schema.drugs))
-    history = matrix(examples.history, len(examples.drugs)) @ visits > 0
+    visits = multi_hot(examples.drugs, len(examples.schema.drugs))
+    history = multi_hot(examples.history, len(examples.drugs)) @ visits > 0
     blocks = [visits[examples.history.last], history, np.ones((len(examples), 1))]
     return sparse.hstack([sparse.csr_array(block) for block in blocks], format="csr", dtype=np.float32)
 

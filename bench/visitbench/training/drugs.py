@@ -94,3 +94,7 @@ class DrugNetwork(Network):
 
     def batcher(self, examples: Examples) -> DrugBatcher:
         return DrugBatcher(examples, self.device)
+
+    def as_labels(self, visits: Tensor) -> Tensor:
+        """Multi-hot (visits, drugs) to (visits, labels)."""
+        return visits.index_select(1, to_device(self.schema.drug_of_label, visits.device))

@@ -1,9 +1,15 @@
-"""Losses on predicted drug sets. Each is a mean over the batch."""
+"""Losses on predicted drug sets. Each takes (examples, labels) and gives one value for each example."""
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from visitbench.core.schema import Schema
+
+
+def bce(logits: Tensor, targets: Tensor) -> Tensor:
+    """Binary cross-entropy, averaged over the labels."""
+    return functional.binary_cross_entropy_with_logits(logits, targets, reduction="none").mean(dim=1)
 
 
 def hinge(probabilities: Tensor, targets: Tensor) -> Tensor:
@@ -11,10 +17,8 @@ def hinge(probabilities: Tensor, targets: Tensor) -> Tensor:
 
     Probabilities differ by at most 1, so no pair is clipped and the sum needs no table of pairs.
     """
-    labels, true = targets.shape[1], targets.sum(dim=1, keepdim=True)
-    false = labels - true
-    pairs = (true * false).sum() + (probabilities * (true - labels * targets)).sum()
-    return pairs / targets.numel()
+    share = targets.mean(dim=1, keepdim=True)
+    return ((1 - share) * targets + probabilities * (share - targets)).sum(dim=1)
 
 
 class Interactions(nn.Module):
@@ -24,16 +28,24 @@ class Interactions(nn.Module):
 
     def __init__(self, schema: Schema) -> None:
         super().__init__()
-        self.register_buffer(
-            "matrix", torch.from_numpy(schema.interaction_matrix()).float(), persistent=False
-        )
+        matrix = torch.from_numpy(schema.interaction_matrix()).float()
+        self.register_buffer("matrix", matrix, persistent=False)
 
     def penalty(self, probabilities: Tensor) -> Tensor:
         """pᵀAp: the expected number of interacting ordered pairs in a predicted set."""
-        return (probabilities @ self.matrix * probabilities).sum() / len(probabilities)
+        return (probabilities @ self.matrix * probabilities).sum(dim=1)
+
+    def _pairs(self, probabilities: Tensor, threshold: float) -> tuple[Tensor, Tensor]:
+        chosen = probabilities.detach().clone().gt_(threshold)
+        sizes = chosen.sum(dim=1)
+        return self.penalty(chosen), sizes * (sizes - 1)
 
     def rate(self, probabilities: Tensor, threshold: float = 0.5) -> Tensor:
-        """Interacting pairs over all predicted pairs; 0 if there are none. It has no gradient."""
-        chosen = (probabilities.detach() > threshold).to(probabilities.dtype)
-        sizes = chosen.sum(dim=1)
-        return self.penalty(chosen) * len(chosen) / (sizes * (sizes - 1)).sum().clamp(min=1)
+        """Interacting pairs over all pairs of the predicted set; 0 if there are none. It has no gradient."""
+        interacting, pairs = self._pairs(probabilities, threshold)
+        return interacting / pairs.clamp(min=1)
+
+    def pooled_rate(self, probabilities: Tensor, threshold: float) -> Tensor:
+        """One rate for the whole batch."""
+        interacting, pairs = self._pairs(probabilities, threshold)
+        return interacting.sum() / pairs.sum().clamp(min=1)

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Protocol
 import numpy as np
 import torch
 from pydantic import Field
-from safetensors.torch import load_model, save_model
+from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
 from visitbench.core.context import Context
@@ -89,11 +89,13 @@ class Network(Model, nn.Module):
         return loop.predict(self, self.batcher(examples), len(examples))
 
     def save(self, folder: Path) -> None:
-        save_model(self, str(folder / "weights.safetensors"))
+        # Copies, since safetensors refuses weights that share storage, as a GRU's do under cuDNN.
+        state = {name: value.to("cpu", copy=True).contiguous() for name, value in self.state_dict().items()}
+        save_file(state, folder / "weights.safetensors")
 
     def load(self, folder: Path, context: Context) -> None:
         self.attach(context)
-        load_model(self, folder / "weights.safetensors")
+        self.load_state_dict(load_file(folder / "weights.safetensors"))
 
     @classmethod
     def footprint(cls, config: Any) -> Footprint:

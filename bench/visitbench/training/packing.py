@@ -39,6 +39,17 @@ class Packing:
         return np.nonzero(self.real.T)
 
     @cached_property
+    def ends(self) -> np.ndarray:
+        """(sequences,): where each last item is packed."""
+        return self.places.max(axis=1)
+
+    @cached_property
+    def remaining(self) -> np.ndarray:
+        """(items,): how many items follow each in its sequence."""
+        steps, sequences = self.cells
+        return self.real.sum(axis=1)[sequences] - 1 - steps
+
+    @cached_property
     def mask(self) -> Tensor:
         """`real`, on the device."""
         return to_device(self.real, self.device)
@@ -72,12 +83,15 @@ class Packing:
 
     def last(self, values: Tensor) -> Tensor:
         """(items, width) to (sequences, width): each sequence's last item."""
-        return self.take(values, self.places.max(axis=1))
+        return self.take(values, self.ends)
 
     def reverse(self, values: Tensor) -> Tensor:
         """(items, width), with each sequence running backwards."""
-        steps, sequences = self.cells
-        return self.take(values, self.places[sequences, self.real.sum(axis=1)[sequences] - 1 - steps])
+        return self.take(values, self.places[self.cells[1], self.remaining])
+
+    def before(self, values: Tensor) -> Tensor:
+        """(items, width) to the predecessor of each item that has one: they pair with `values[sizes[0]:]`."""
+        return self.take(values, np.flatnonzero(self.remaining))
 
     def total(self, values: Tensor) -> Tensor:
         """(items, width) to (sequences, width): each sequence's sum."""

@@ -2,9 +2,9 @@
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import linear
 from torch.nn.utils.rnn import PackedSequence
 
+from visitbench.training.kernels import linear, tanh
 from visitbench.training.packing import Packing
 
 
@@ -15,7 +15,7 @@ def gru_step(from_input: Tensor, state: Tensor | None, weight: Tensor, bias: Ten
     from_state = bias if state is None else linear(state, weight, bias)
     state_gates, state_candidate = from_state.split([2 * width, width], dim=-1)
     reset, keep = (gates + state_gates).sigmoid().chunk(2, dim=-1)
-    candidate = torch.addcmul(candidate, reset, state_candidate).tanh()
+    candidate = tanh(torch.addcmul(candidate, reset, state_candidate))
     return candidate - keep * candidate if state is None else torch.lerp(candidate, state, keep)
 
 

@@ -4,6 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from visitbench.training.kernels import Linear, tanh
 from visitbench.training.packing import Packing
 from visitbench.training.recurrent import Gru
 
@@ -14,7 +15,7 @@ class VisitAttention(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
         self.gru = Gru(width, width)
-        self.score = nn.Linear(width, 1, bias=False)
+        self.score = Linear(width, 1, bias=False)
 
     def forward(self, visits: Tensor, packing: Packing) -> Tensor:
         """(visits, width) to (visits, 1). A lone visit weighs 1 whatever the GRU says, so it is not run."""
@@ -33,12 +34,12 @@ class RetainAttention(nn.Module):
         super().__init__()
         self.alpha = VisitAttention(width)
         self.beta_gru = Gru(width, width)
-        self.beta = nn.Linear(width, width)
+        self.beta = Linear(width, width)
 
     def packed(self, visits: Tensor, packing: Packing) -> Tensor:
         """(visits, width), oldest first, to (histories, width)."""
         visits = packing.reverse(visits)
-        beta = self.beta(self.beta_gru.states(visits, packing)).tanh()
+        beta = tanh(self.beta(self.beta_gru.states(visits, packing)))
         return packing.total(self.alpha(visits, packing) * beta * visits)
 
     def forward(self, values: Tensor, lengths: np.ndarray) -> Tensor:

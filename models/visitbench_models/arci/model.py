@@ -22,7 +22,8 @@ from visitbench.core.examples import Examples
 from visitbench.core.explanation import TemporalPaths
 from visitbench.core.schema import Schema
 from visitbench.training.drugs import DrugBatch, DrugNetwork
-from visitbench.training.losses import Interactions, hinge
+from visitbench.training.kernels import Dropout, Linear
+from visitbench.training.losses import Interactions, bce, hinge
 from visitbench.training.network import NetworkConfig
 from visitbench.training.retain import VisitAttention
 from visitbench_models.arci.paths import PathEncoder, Paths
@@ -92,14 +93,14 @@ class Arci(DrugNetwork):
         self.paths = PathEncoder(len(schema.drugs), width, config.heads)
         self.path_attention = VisitAttention(width)
         if config.intents:
-            self.intent = nn.Linear(width, width)  # Eq. 9's J layers, side by side
+            self.intent = Linear(width, width)  # Eq. 9's J layers, side by side
             self.intent_attention = VisitAttention(width)
-            self.contrast = nn.Linear(schema.max_history * head_width, head_width)
+            self.contrast = Linear(schema.max_history * head_width, head_width)
         if config.ddi_weight:
             self.interactions = Interactions(schema)
-        self.dropout = nn.Dropout(config.dropout)
+        self.dropout = Dropout(config.dropout)
         self.output = nn.Sequential(
-            nn.Linear((1 + config.intents) * width, width), nn.Linear(width, len(schema.labels))
+            Linear((1 + config.intents) * width, width), Linear(width, len(schema.labels))
         )
 
     def _encode(self, batch: DrugBatch) -> tuple[Paths, Tensor | None]:
@@ -131,17 +132,16 @@ class Arci(DrugNetwork):
         config, (paths, intents) = self.config, self._encode(batch)
         logits = self._logits(batch, paths, intents)
         probabilities = logits.sigmoid()
-        loss = config.bce_weight * functional.binary_cross_entropy_with_logits(logits, targets)
-        loss = loss + config.hinge_weight * hinge(probabilities, targets)
+        loss = config.bce_weight * bce(logits, targets) + config.hinge_weight * hinge(probabilities, targets)
         if intents is not None and config.contrast_weight:
             contrasted = self._contrasted(batch, paths, intents)
             loss = loss + config.contrast_weight * contrastive_loss(contrasted, config.temperature)
         if config.ddi_weight:
             # The authors' code sums this term over the batch.
             weight = config.ddi_weight * config.batch_size / targets.shape[1] ** 2
-            unsafe = self.interactions.rate(probabilities, _DDI_THRESHOLD) > _DDI_TARGET
+            unsafe = self.interactions.pooled_rate(probabilities, _DDI_THRESHOLD) > _DDI_TARGET
             loss = loss + weight * self.interactions.penalty(probabilities) * unsafe
-        return loss
+        return loss.mean()
 
     @torch.no_grad()
     def arrays(self, examples: Examples) -> dict[str, np.ndarray]:

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from visitbench.training.drugs import DrugBatch
+from visitbench.training.kernels import Linear
 from visitbench.training.transfer import to_device
 
 _LARGEST_EXPONENT = 60.0
@@ -45,7 +46,7 @@ class VisitLevel(nn.Module):
     def __init__(self, width: int, heads: int) -> None:
         super().__init__()
         self.heads = heads
-        self.query_key_value = nn.Linear(width, 3 * width)
+        self.query_key_value = Linear(width, 3 * width)
 
     def forward(
         self, drugs: Tensor, visits: Tensor, token_visit: Tensor, token_drug: Tensor
@@ -69,11 +70,11 @@ class CrossVisit(nn.Module):
     def __init__(self, width: int, heads: int) -> None:
         super().__init__()
         self.heads = heads
-        self.query = nn.Linear(width, width)
-        self.key = nn.Linear(width, width)
-        self.previous_value = nn.Linear(width, width)
-        self.current_value = nn.Linear(width, width)
-        self.merge = nn.Linear(2 * width // heads, width // heads)
+        self.query = Linear(width, width)
+        self.key = Linear(width, width)
+        self.previous_value = Linear(width, width)
+        self.current_value = Linear(width, width)
+        self.merge = Linear(2 * width // heads, width // heads)
 
     def forward(self, previous: Tensor, before: Tokens, current: Tensor, now: Tokens) -> tuple[Tensor, ...]:
         """From (tokens, J, h) of both visits: ê and Ê of the current tokens, and the attention."""

@@ -1,0 +1,102 @@
+"""MICRON (Yang et al., "Change Matters: Medication Change Prediction with Recurrent Residual Networks",
+IJCAI 2021).
+
+Departures: a visit's health vector predicts the next visit's drugs; the losses have fixed weights; the
+previous set is edited only where targets may repeat it, since new drugs have nothing in common with it.
+"""
+
+from typing import Self
+
+import torch
+from pydantic import Field, model_validator
+from torch import Tensor, nn
+
+from visitbench.core.schema import Schema
+from visitbench.training.drugs import DrugBatch, DrugNetwork
+from visitbench.training.kernels import Linear
+from visitbench.training.losses import Interactions
+from visitbench_baselines.prescriptions.safety import SafetyConfig, accuracy_loss
+from visitbench_baselines.prescriptions.visits import VisitEmbedding
+
+_EARLIER_SHARE = 0.25
+"""Of the accuracy loss, for the earlier of two consecutive visits."""
+
+
+class MicronConfig(SafetyConfig, frozen=True):
+    lr: float = Field(2e-4, gt=0)
+    ddi_target: float = Field(0.08, gt=0, le=1)
+    reconstruction_weight: float = Field(1.0, ge=0)
+    add_above: float = Field(0.8, ge=0, le=1)
+    remove_below: float = Field(0.2, ge=0, le=1)
+
+    @model_validator(mode="after")
+    def _thresholds_in_order(self) -> Self:
+        if self.remove_below > self.add_above:
+            raise ValueError("remove_below cannot exceed add_above")
+        return self
+
+
+class Micron(DrugNetwork):
+    config: MicronConfig
+    needs = ("interactions",)
+    space = {
+        "lr": (2e-4, 5e-4, 1e-3, 3e-3),
+        "reconstruction_weight": (0.1, 1.0, 10.0),
+        "dropout": (0.0, 0.2, 0.5),
+        "width": (64, 128, 256),
+        "margin_weight": (0.0, 0.05),
+        "batch_size": (32, 64, 128),
+        "add_above": (0.5, 0.8),
+        "remove_below": (0.2, 0.5),
+    }
+
+    def __init__(self, config: MicronConfig, schema: Schema) -> None:
+        super().__init__(config, schema)
+        width = config.width
+        self.embedding = VisitEmbedding(len(schema.drugs), 2 * width, config.dropout)
+        self.health = Linear(2 * width, width)
+        self.prescription = nn.Sequential(
+            Linear(width, 4 * width), nn.ReLU(inplace=True), Linear(4 * width, len(schema.labels))
+        )
+        self.interactions = Interactions(schema)
+
+    def optimizer(self) -> torch.optim.Optimizer:
+        return torch.optim.RMSprop(self.parameters(), lr=self.config.lr, foreach=True)
+
+    def _health(self, batch: DrugBatch) -> tuple[Tensor, Tensor]:
+        """h of every visit, and the residual h_t − h_{t−1} of every visit but the first."""
+        health = self.health(self.embedding(batch))
+        return health, health[batch.sizes[0] :] - batch.packing.before(health)
+
+    def forward(self, batch: DrugBatch) -> Tensor:
+        """The first visit's medication vector, moved by each later residual."""
+        health, residual = self._health(batch)
+        return batch.packing.total(self.prescription(torch.cat([health[: batch.sizes[0]], residual])))
+
+    def probabilities(self, batch: DrugBatch) -> Tensor:
+        """With repeats, the edited set scores above 0.5 and the rest below, each in the network's order."""
+        probabilities = super().probabilities(batch)
+        if not self.schema.repeats:
+            return probabilities
+        kept = (self.as_labels(batch.last(batch.visits)) > 0) & (probabilities > self.config.remove_below)
+        return (probabilities + (kept | (probabilities >= self.config.add_above))) / 2
+
+    def loss(self, batch: DrugBatch, targets: Tensor) -> Tensor:
+        config, packing, (health, residual) = self.config, batch.packing, self._health(batch)
+        logits, changes = self.prescription(torch.cat([health, residual])).split([len(health), len(residual)])
+        latest = batch.last(logits)
+        loss = accuracy_loss(latest, targets, config.margin_weight)
+        total = loss.sum()
+        if len(residual):
+            longer, before = batch.sizes[1], packing.before(logits)
+            # The visit before the latest is trained to predict the latest, which is an input.
+            followed = self.as_labels(packing.take(batch.visits, packing.ends[:longer]))
+            earlier = packing.take(before, packing.ends[:longer] - batch.sizes[0])
+            earlier_loss = accuracy_loss(earlier, followed, config.margin_weight)
+            total = total + _EARLIER_SHARE * (earlier_loss - loss[:longer]).sum()
+            error = logits[batch.sizes[0] :].sigmoid() - (before + changes).sigmoid()
+            total = total + config.reconstruction_weight * error.square().mean(dim=1).sum()
+        probabilities = latest.sigmoid()
+        unsafe = self.interactions.rate(probabilities) > config.ddi_target
+        total = total + config.ddi_weight * (self.interactions.penalty(probabilities) * unsafe).sum()
+        return total / len(targets)

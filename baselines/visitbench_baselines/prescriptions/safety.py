@@ -1,0 +1,77 @@
+"""What the drug recommenders share: a loss that trades accuracy against drug-drug interactions (DDI)."""
+
+from abc import abstractmethod
+from typing import Any, ClassVar, Self
+
+from pydantic import Field
+from torch import Tensor
+
+from visitbench.core.model import Need
+from visitbench.core.schema import Schema
+from visitbench.training.drugs import DrugBatch, DrugNetwork
+from visitbench.training.losses import Interactions, bce, hinge
+from visitbench_baselines.prescriptions.visits import BaselineConfig
+
+
+class SafetyConfig(BaselineConfig, frozen=True):
+    width: int = Field(64, ge=1)
+    margin_weight: float = Field(0.05, ge=0, le=1)
+    """The margin loss's share of the accuracy loss; BCE has the rest."""
+    ddi_target: float = Field(0.06, gt=0, le=1)
+    """The DDI rate that a predicted set may have without penalty."""
+    ddi_weight: float = Field(5e-4, ge=0)
+    """The penalty for each expected interacting ordered pair; 0 trains for accuracy alone."""
+
+
+def accuracy_loss(logits: Tensor, targets: Tensor, margin_weight: float) -> Tensor:
+    """(examples,)."""
+    return (1 - margin_weight) * bce(logits, targets) + margin_weight * hinge(logits.sigmoid(), targets)
+
+
+class Recommender(DrugNetwork):
+    """Matches a patient against encoded drugs, and minimises β × accuracy loss + (1 − β) × DDI loss.
+
+    The papers update on one visit at a time, so each example of a batch has its own DDI rate and β.
+    """
+
+    config: SafetyConfig
+    needs: ClassVar[tuple[Need, ...]] = ("interactions",)
+
+    def __init__(self, config: SafetyConfig, schema: Schema) -> None:
+        super().__init__(config, schema)
+        self.interactions = Interactions(schema)
+        self._encoded: Any = None
+
+    @abstractmethod
+    def encode_drugs(self) -> Any:
+        """All that does not depend on the patient."""
+
+    @abstractmethod
+    def match(self, batch: DrugBatch, drugs: Any) -> Tensor:
+        """Logits, from what `encode_drugs` gave."""
+
+    @abstractmethod
+    def accuracy_share(self, rate: Tensor) -> Tensor:
+        """β, from each example's DDI rate."""
+
+    def train(self, mode: bool = True) -> Self:
+        self._encoded = None
+        return super().train(mode)
+
+    def forward(self, batch: DrugBatch) -> Tensor:
+        if self.training:
+            return self.match(batch, self.encode_drugs())
+        if self._encoded is None:  # Once for a whole evaluation, which begins with `eval()`.
+            self._encoded = self.encode_drugs()
+        return self.match(batch, self._encoded)
+
+    def loss(self, batch: DrugBatch, targets: Tensor) -> Tensor:
+        logits = self(batch)
+        loss = accuracy_loss(logits, targets, self.config.margin_weight)
+        if self.config.ddi_weight:
+            probabilities = logits.sigmoid()
+            beta = self.accuracy_share(self.interactions.rate(probabilities))
+            loss = beta * loss + (1 - beta) * self.config.ddi_weight * self.interactions.penalty(
+                probabilities
+            )
+        return loss.mean()
