@@ -13,7 +13,8 @@ class CohortSettings(BaseModel, frozen=True, extra="forbid"):
 
     repeats: bool = False
     """Keep drugs that the patient has had before."""
-    drug_mapping: Literal["ndc+name", "ndc"] = "ndc+name"
+    drug_mapping: Literal["ndc+name", "ndc", "none"] = "ndc+name"
+    """Map codes to ATC classes, falling back on the name or not; or use the drugs as the data names them."""
     max_history: int = Field(4, ge=1)
     """Input visits of a prescription example."""
     min_visits: int = Field(2, ge=1)

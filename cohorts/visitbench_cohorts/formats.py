@@ -1,0 +1,105 @@
+"""The kinds of data that can be read, told apart by their files' names alone."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from visitbench.core.errors import InputError
+
+FORMATS = {
+    "MIMIC-III": "A folder with ADMISSIONS and PRESCRIPTIONS, or NOTEEVENTS and DIAGNOSES_ICD",
+    "MIMIC-IV": "A folder with hosp/; for notes, also MIMIC-IV-Note's discharge table",
+    "OMOP": "A folder with drug_exposure, and visit_occurrence and concept if at hand (prescriptions)",
+    "MEDS": "A folder with data/**/*.parquet and metadata/ (prescriptions)",
+    "n2c2": "The 2014 risk factor records, as folders of XML or their tar.gz archives (notes)",
+    "own table": "CSV, TSV, Parquet or xlsx, with a row for each drug or note",
+}
+
+_TABLE = re.compile(r"(.+?)\.(?:(?:csv|tsv|txt)(?:\.gz)?|parquet|xlsx|xls)", re.IGNORECASE)
+_ONLY_MIMIC = {"admissions", "diagnoses_icd", "noteevents", "discharge"}
+_MIMIC = _ONLY_MIMIC | {"prescriptions", "patients", "icustays"}
+_OMOP = {"drug_exposure", "visit_occurrence", "concept"}
+_DEPTH = 4  # as in physionet.org/files/mimiciv/3.1/hosp
+
+N2C2_RECORD = re.compile(r"(\d+)-(\d+)\.xml", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Source:
+    reader: str
+    """A module of `sources`."""
+    tables: dict[str, Path]
+    """The files that have a set role, by their lower-case names without endings."""
+    parts: tuple[Path, ...] = ()
+    """The files whose names mean nothing: shards, records or own tables."""
+
+    @property
+    def files(self) -> tuple[Path, ...]:
+        return (*self.tables.values(), *self.parts)
+
+
+def table_name(path: Path) -> str | None:
+    """`admissions` for `ADMISSIONS.csv.gz`; None for a file that is no table."""
+    match = _TABLE.fullmatch(path.name)
+    return match[1].lower() if match else None
+
+
+def files_under(folder: Path, depth: int = _DEPTH) -> Iterator[Path]:
+    """Files in sorted order, without hidden ones, spreadsheets' lock files or reference tables."""
+    for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
+        path = Path(entry.path)
+        if entry.name.startswith((".", "~$", "__")):
+            continue
+        if entry.is_file():
+            yield path
+        elif depth and entry.name != "reference" and entry.is_dir() and os.access(path, os.R_OK):
+            yield from files_under(path, depth - 1)
+
+
+def _by_name(files: Sequence[Path], names: set[str]) -> dict[str, Path]:
+    found: dict[str, Path] = {}
+    for path in files:
+        if (name := table_name(path)) in names:
+            first = found.setdefault(name, path)
+            if path not in (first, first.with_name(f"{first.name}.gz")):
+                raise InputError(f"Both {first} and {path} hold the {name} table. Give one copy of the data.")
+    return found
+
+
+def _meds_shards(files: Sequence[Path]) -> tuple[Path, ...]:
+    described = {path.parent.parent / "data" for path in files if path.parent.name == "metadata"}
+    shards = [path for path in files if path.suffix == ".parquet"]
+    folders = described or {up for path in shards for up in path.parents[1:2] if up.name == "data"}
+    return tuple(path for path in shards if folders.intersection(path.parents))
+
+
+def _own(data: Sequence[Path]) -> Source:
+    tables: list[Path] = []
+    labels: list[Path] = []
+    for path in data:
+        beside = [file for file in files_under(path if path.is_dir() else path.parent, 0) if table_name(file)]
+        labels += [file for file in beside if table_name(file) == "labels"]
+        tables += beside if path.is_dir() else [path]
+    parts = tuple(dict.fromkeys(path for path in tables if path not in labels))
+    if not parts:
+        raise InputError(f"No data found in {', '.join(map(str, data))}. It may be: {', '.join(FORMATS)}.")
+    return Source("own", _by_name(labels, {"labels"}), parts)
+
+
+def recognise(data: Sequence[Path]) -> Source:
+    for path in data:
+        if not path.exists():
+            raise InputError(f"The data {path} does not exist.")
+    files = list(dict.fromkeys(f for path in data for f in (files_under(path) if path.is_dir() else [path])))
+    names = set(map(table_name, files))
+    if "drug_exposure" in names:
+        return Source("omop", _by_name(files, _OMOP))
+    if names & _ONLY_MIMIC and files != list(data[:1]):
+        return Source("mimic", _by_name(files, _MIMIC))
+    if records := [f for f in files if N2C2_RECORD.fullmatch(f.name) or f.name.endswith((".tar.gz", ".tgz"))]:
+        return Source("n2c2", {}, tuple(records))
+    if any(path.is_dir() for path in data) and (shards := _meds_shards(files)):
+        return Source("meds", {}, shards)
+    return _own(data)

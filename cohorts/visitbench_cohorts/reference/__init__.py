@@ -1,0 +1,1 @@
+"""Public tables: drug codes, interactions, molecules and diagnosis groups."""

@@ -1,0 +1,113 @@
+"""CSV and its kin, plain or gzipped, as a stream."""
+
+import csv
+import io
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import partial
+from itertools import islice
+from pathlib import Path
+
+import pyarrow as pa
+from pyarrow import csv as arrow_csv
+
+from visitbench.core.errors import InputError
+from visitbench_cohorts.limits import NOTE_LENGTH
+from visitbench_cohorts.tables.grid import HEADER_ROWS, Grid
+
+_SEPARATORS = ",;\t|"
+_BLOCK = 4 << 20
+_END = "visitbench marks the end of the file"
+
+
+def _open(path: Path) -> pa.NativeFile:
+    return pa.input_stream(path, compression="gzip" if path.suffix.lower() == ".gz" else None)
+
+
+class _Marked(io.RawIOBase):
+    """A stream with one more line. Arrow accepts a file cut off inside a quote, but that swallows the line."""
+
+    def __init__(self, stream: pa.NativeFile) -> None:
+        self._stream, self._ending = stream, f"\n{_END}\n".encode()
+
+    def readable(self) -> bool:
+        return True
+
+    def read(self, size: int = -1) -> bytes:
+        block = self._stream.read(size)
+        if len(block) < size:
+            room = size - len(block)
+            block, self._ending = block + self._ending[:room], self._ending[room:]
+        return block
+
+
+@contextmanager
+def _plain_errors(path: Path) -> Iterator[None]:
+    """Arrow's messages quote rows, so they are replaced."""
+    try:
+        yield
+    except (OSError, UnicodeDecodeError, pa.ArrowInvalid) as error:
+        if isinstance(error, UnicodeDecodeError) or "invalid UTF8" in str(error):
+            problem = "is not UTF-8 text. Save it as UTF-8 (in Excel, 'CSV UTF-8')"
+        elif isinstance(error, pa.ArrowInvalid):
+            problem = (
+                f"has a quote that is not closed, or a cell over the limit of {NOTE_LENGTH.most:,} characters"
+            )
+        elif error.errno:
+            raise
+        else:
+            problem = "is cut off or damaged. Copy or download it again"
+        raise InputError(f"{path.name} {problem}.") from None
+
+
+def _read(
+    path: Path, separator: str, width: int, lines: int, rows: int, positions: Sequence[int]
+) -> Iterator[pa.RecordBatch]:
+    """The rows below a header that ends after this many lines, or `rows` as a spreadsheet counts them."""
+    ended, faults = [], []
+
+    def on_odd_row(row: arrow_csv.InvalidRow) -> str:
+        if row.text == _END:
+            ended.append(True)
+        elif row.text.strip(f"{_SEPARATORS} "):
+            cause = "Is the file cut off, or is a quote or separator out of place?"
+            found = f"{row.actual_columns} cells where the header has {width}"
+            faults.append(InputError(f"{path.name}, row {row.number - lines + rows}: {found}. {cause}"))
+            return "error"
+        return "skip"
+
+    names, wanted = list(map(str, range(width))), list(map(str, positions))
+    with _plain_errors(path):
+        try:
+            yield from arrow_csv.open_csv(
+                _Marked(_open(path)),
+                arrow_csv.ReadOptions(
+                    use_threads=False, block_size=_BLOCK, skip_rows=lines, column_names=names
+                ),
+                arrow_csv.ParseOptions(
+                    delimiter=separator,
+                    newlines_in_values=True,
+                    ignore_empty_lines=False,
+                    invalid_row_handler=on_odd_row,
+                ),
+                arrow_csv.ConvertOptions(
+                    include_columns=wanted, column_types=dict.fromkeys(wanted, pa.string())
+                ),
+            )
+        except pa.ArrowInvalid:
+            if not faults:
+                raise
+    if faults:
+        raise faults[0]
+    if not ended:
+        raise InputError(f"{path.name} ends inside a quote: it is cut off, or a quote is not closed.")
+
+
+def grids(path: Path) -> Iterator[Grid]:
+    with _plain_errors(path), io.TextIOWrapper(_open(path), "utf-8-sig", newline="") as file:
+        top = list(islice(iter(partial(file.readline, _BLOCK), ""), HEADER_ROWS))
+    for separator in _SEPARATORS:
+        reader = csv.reader(top, delimiter=separator, skipinitialspace=True)
+        with suppress(csv.Error):  # a cell too long to be a header
+            for row, cells in enumerate(reader, 1):
+                yield Grid(cells, row + 1, partial(_read, path, separator, len(cells), reader.line_num, row))

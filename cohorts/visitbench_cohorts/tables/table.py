@@ -1,0 +1,136 @@
+"""A table in any format, with its columns found by name."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from visitbench.core.errors import InputError
+from visitbench_cohorts.tables import delimited, parquet, workbook
+from visitbench_cohorts.tables.categories import recode
+from visitbench_cohorts.tables.grid import Grid
+
+Sift = Callable[[pa.RecordBatch], pa.RecordBatch]
+
+_READERS = {".parquet": parquet.grids, ".xlsx": workbook.grids, ".xls": workbook.grids}
+_BLANKS = ("", "-", "NA", "N/A", "n/a", "#N/A", "NULL", "null", "NaN", "nan", "None", "<NA>", "NaT", "\\N")
+_PACKED_ROWS = 1_000_000
+_ROW = "row number"
+
+
+def _plain(header: str) -> str:
+    return re.sub(r"[\W_]", "", header).lower()
+
+
+def _as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    if pa.types.is_list(column.type) or pa.types.is_large_list(column.type):
+        return pc.binary_join(column.cast(pa.list_(pa.string())), "|")
+    if pa.types.is_floating(column.type):
+        # Whole numbers with blanks among them were stored as floats, which print as 1e+10.
+        whole = pc.and_(pc.equal(column, pc.floor(column)), pc.less(pc.abs(column), 2.0**53))
+        integers = pc.if_else(whole, column, None).cast(pa.int64())
+        return pc.coalesce(integers.cast(pa.string()), column.cast(pa.string()))
+    return column
+
+
+def _pack(batches: list[pa.RecordBatch]) -> pa.Table:
+    """Hold each short cell in four bytes."""
+    table, columns = pa.Table.from_batches(batches), {}
+    for name, column in zip(table.column_names, table.columns, strict=True):
+        if name != _ROW:
+            column = _as_text(column).cast(pa.large_string() if name == "text" else pa.string())
+        columns[name] = column if name in (_ROW, "text") else column.dictionary_encode().combine_chunks()
+    return pa.table(columns)
+
+
+def tidy(values: pd.Series) -> pd.Series:
+    """Without spaces around them, and blank where a program has spelled a blank out."""
+    values = values.str.strip()
+    return values.mask(values.isin(_BLANKS))
+
+
+@dataclass(frozen=True)
+class Table:
+    path: Path
+    grid: Grid
+    renamed: Mapping[str, str]
+
+    def _positions(self, name: str) -> list[int]:
+        wanted = _plain(self.renamed.get(name, name))
+        return [at for at, header in enumerate(self.grid.headers) if _plain(header) == wanted]
+
+    def __contains__(self, name: str) -> bool:
+        return bool(self._positions(name))
+
+    def present(self, *names: str) -> list[str]:
+        return [name for name in names if name in self]
+
+    def require(self, *names: str, advice: str = "") -> None:
+        if missing := [f"'{self.renamed.get(name, name)}'" for name in names if name not in self]:
+            raise InputError(f"{self.path.name} has no column {' or '.join(missing)}. {advice}".strip())
+        for name in names:
+            if len(self._positions(name)) > 1:
+                raise InputError(f"{self.path.name} has two columns named '{self.renamed.get(name, name)}'.")
+
+    def refuse(self, faulty: pd.Series, problem: str) -> None:
+        """Stop at the first true row of a mask over a column that `read` gave."""
+        if faulty.any():
+            column = self.renamed.get(faulty.name, faulty.name)
+            raise InputError(f"{self.path.name}, column '{column}', row {faulty.idxmax()}: {problem}")
+
+    def _batches(self, names: Sequence[str], sift: Sift | None) -> Iterator[pa.RecordBatch]:
+        self.require(*names)
+        positions = [self._positions(name)[0] for name in names]
+        unique, row = list(dict.fromkeys(positions)), self.grid.first_row
+        for batch in self.grid.read(unique):
+            batch = pa.record_batch([batch[unique.index(at)] for at in positions], names=names)
+            yield sift(batch.append_column(_ROW, pa.arange(row, row + len(batch)))) if sift else batch
+            row += len(batch)
+
+    def read(self, *names: str, sift: Sift | None = None) -> pd.DataFrame:
+        """These columns, indexed by row number, without empty rows. All but `text` are categorical.
+
+        `sift` thins out each batch as it streams by, so that the rest is never held.
+        """
+        packed, waiting, rows = [], [], 0
+        for batch in self._batches(names, sift):
+            if rows > _PACKED_ROWS:
+                packed.append(_pack(waiting))
+                waiting, rows = [], 0
+            waiting.append(batch)
+            rows += len(batch)
+        if not waiting:
+            waiting = [pa.record_batch({name: pa.array([], pa.string()) for name in names})]
+        table = pa.concat_tables([*packed, _pack(waiting)])
+        del packed, waiting
+        frame = table.to_pandas(self_destruct=True, split_blocks=True, use_threads=False)
+        frame.index = frame.pop(_ROW).to_numpy() if _ROW in frame else frame.index + self.grid.first_row
+        filled = np.zeros(len(frame), bool)
+        for name in frame:
+            frame[name] = tidy(frame[name]) if name == "text" else recode(frame[name], tidy)
+            filled |= frame[name].notna().to_numpy()
+        pa.default_memory_pool().release_unused()
+        # Empty rows at the end are the usual ones, and a slice drops those without a copy.
+        count = filled.sum()
+        return frame.iloc[:count] if filled[:count].all() else frame[filled]
+
+
+def open_table(path: Path, expected: Iterable[str], renamed: Mapping[str, str] = {}) -> Table:
+    """Find the sheet, separator and header row that show the most of the expected columns."""
+    wanted = {_plain(renamed.get(name, name)) for name in expected}
+
+    def matches(grid: Grid) -> int:
+        return len(wanted.intersection(map(_plain, grid.headers)))
+
+    grids = list(_READERS.get(path.suffix.lower(), delimited.grids)(path))
+    if not grids:
+        raise InputError(f"{path.name} is empty.")
+    best = max(grids, key=matches)
+    if matches(best) and len({grid.sheet for grid in grids if matches(grid) == matches(best)}) > 1:
+        raise InputError(f"{path.name} has such a table on several sheets. Put the rows to read on one.")
+    return Table(path, best, renamed)

@@ -1,0 +1,119 @@
+"""From the drugs that the data names to the drugs that models see."""
+
+import re
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from visitbench.core.errors import InputError
+from visitbench.core.ragged import Ragged
+from visitbench.core.settings import CohortSettings
+from visitbench_cohorts import limits
+from visitbench_cohorts.ledger import Ledger
+from visitbench_cohorts.reference.lookup import Reference
+from visitbench_cohorts.tables.categories import distinct, folded, one_spelling
+from visitbench_cohorts.tables.codes import eleven_digits
+
+_CODINGS = {"atc": "ATC code", "ndc": "NDC", "rxcui": "RxCUI", "name": "name"}
+_SHOWN = 10
+
+
+@dataclass(frozen=True)
+class MappedDrugs:
+    vocabulary: tuple[str, ...]
+    entries: np.ndarray
+    """Each row's entry: one of the distinct ways in which the data writes a drug."""
+    meanings: Ragged
+    """Each entry's places in the vocabulary, possibly none."""
+    coverage: float | None = None
+    """None where the drugs are used as they are, and so are not ATC classes."""
+    unmapped: dict[str, int] = field(default_factory=dict)
+    """The rows of each drug that has no class, commonest first."""
+
+    @property
+    def commonest_unmapped(self) -> dict[str, int]:
+        return dict(list(self.unmapped.items())[:_SHOWN])
+
+
+def _leading_name(text: str, known: set[str]) -> str | None:
+    """The longest run of leading words that is a known name, without any text in parentheses."""
+    words = re.sub(r"\([^)]*\)", " ", text).lower().split()
+    runs = (" ".join(words[:count]) for count in range(len(words), 0, -1))
+    return next((run for run in runs if run in known), None)
+
+
+def _classes(coding: str, codes: pd.Series, reference: Reference) -> pd.Series:
+    """The ATC-3 classes of each code under its index, which repeats where there are several."""
+    if coding == "atc":
+        return (
+            codes.str.upper().str.replace(" ", "").str.extract(r"^([A-Z]\d\d[A-Z])[A-Z]?\d{0,2}$")[0].dropna()
+        )
+    table = reference.table(f"{coding}_atc")
+    if coding == "name":
+        known = set(table.name)
+        codes = codes.map(lambda text: _leading_name(text, known)).astype("str")
+    return codes.rename(coding).reset_index().merge(table, on=coding).set_index("index").atc3
+
+
+def _meanings(drugs: pd.Series, entries: int) -> tuple[tuple[str, ...], Ragged]:
+    drugs = drugs.sort_index()
+    places, vocabulary = pd.factorize(drugs, sort=True)
+    limits.DRUGS.check(len(vocabulary))
+    return tuple(vocabulary), Ragged.from_lengths(np.bincount(drugs.index, minlength=entries), places)
+
+
+def _check_coverage(mapped: MappedDrugs, settings: CohortSettings) -> None:
+    if mapped.coverage is not None and mapped.coverage < settings.min_coverage:
+        raise InputError(
+            f"Only {mapped.coverage:.0%} of the drug codes could be mapped to ATC classes, which is too low a "
+            "coverage. Check the codes and the reference tables. To go on regardless and list the commonest "
+            "unmapped drugs, run `bench cohort` with --set cohort.min_coverage=0; to use the drugs as the data "
+            "names them, --set cohort.drug_mapping=none."
+        )
+
+
+def map_drugs(
+    rows: pd.DataFrame, settings: CohortSettings, reference: Reference, ledger: Ledger
+) -> MappedDrugs:
+    """Try each code in turn, then the name. Rows with no code at all are mostly fluids, and are left out."""
+    numbers, entries = distinct(rows.drop(columns="visit"))
+    counts = np.bincount(numbers, minlength=len(entries))
+    if "ndc" in entries:
+        entries["ndc"] = eleven_digits(entries.ndc)
+    codes = entries[[coding for coding in _CODINGS if coding in entries]]
+    called = entries.get("drug", pd.Series(index=entries.index, dtype="str"))
+    written = called
+    for coding in codes:
+        written = written.fillna(codes[coding])
+
+    if settings.drug_mapping == "none" or codes.columns.empty:
+        ledger.count("with a drug", "rows", counts[written.notna()].sum(), len(rows))
+        vocabulary, meanings = _meanings(one_spelling(written, counts).dropna(), len(entries))
+        return MappedDrugs(vocabulary, numbers, meanings)
+
+    unknown = codes.notna().any(axis=1)
+    coded = counts[unknown].sum()
+    ledger.count("with a drug code", "rows", coded, len(rows))
+    if coded < len(rows) / 2:
+        ledger.caveats.append(
+            f"Only {coded / len(rows):.0%} of the drug rows have a code; the rest are left out."
+        )
+    attempts = list(codes.items())
+    if settings.drug_mapping == "ndc+name" and "name" not in codes:
+        attempts.append(("name", called))
+    found = []
+    for coding, column in attempts:
+        if len(waiting := column[unknown].dropna()):
+            found.append(_classes(coding, waiting, reference))
+            known = found[-1].index.unique()
+            unknown[known] = False
+            ledger.statistics[f"Rows mapped by {_CODINGS[coding]}"] = counts[known].sum()
+
+    missed = pd.Series(counts)[unknown].groupby(folded(written[unknown])).sum()
+    vocabulary, meanings = _meanings(pd.concat(found), len(entries))
+    unmapped = missed.sort_values(ascending=False, kind="stable").to_dict()
+    mapped = MappedDrugs(vocabulary, numbers, meanings, 1 - missed.sum() / coded, unmapped)
+    _check_coverage(mapped, settings)
+    ledger.count("mapped to an ATC-3 class", "rows", coded - missed.sum(), coded)
+    return mapped
