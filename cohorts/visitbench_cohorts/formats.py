@@ -68,6 +68,14 @@ def _by_name(files: Sequence[Path], names: set[str]) -> dict[str, Path]:
     return found
 
 
+def _n2c2_files(files: Sequence[Path]) -> tuple[Path, ...]:
+    archives = [path for path in files if path.name.endswith((".tar.gz", ".tgz"))]
+    named = [path for path in archives if "riskfactors" in path.name.lower()]
+    records = [path for path in files if N2C2_RECORD.fullmatch(path.name)]
+    # Archives under other names count only where there is nothing else to read.
+    return tuple(records + named or ([] if any(map(table_name, files)) else archives))
+
+
 def _meds_shards(files: Sequence[Path]) -> tuple[Path, ...]:
     described = {path.parent.parent / "data" for path in files if path.parent.name == "metadata"}
     shards = [path for path in files if path.suffix == ".parquet"]
@@ -98,8 +106,8 @@ def recognise(data: Sequence[Path]) -> Source:
         return Source("omop", _by_name(files, _OMOP))
     if names & _ONLY_MIMIC and files != list(data[:1]):
         return Source("mimic", _by_name(files, _MIMIC))
-    if records := [f for f in files if N2C2_RECORD.fullmatch(f.name) or f.name.endswith((".tar.gz", ".tgz"))]:
-        return Source("n2c2", {}, tuple(records))
+    if records := _n2c2_files(files):
+        return Source("n2c2", {}, records)
     if any(path.is_dir() for path in data) and (shards := _meds_shards(files)):
         return Source("meds", {}, shards)
     return _own(data)

@@ -15,9 +15,9 @@ from visitbench_cohorts.simulator.formulary import (
     WARD_CLASSES,
 )
 
-_FOLLOWED = np.linspace(0.45, 0.17, THREADS)
-_WARD = np.linspace(0.98, 0.06, WARD_CLASSES)
-_GIVEN, _CARRIED_ON, _RENEWED, _AT_RANDOM = 0.9, 0.78, 0.09, 0.004
+_FOLLOWED = np.linspace(0.42, 0.12, THREADS)
+_WARD = np.linspace(0.99, 0.14, WARD_CLASSES)
+_GIVEN, _CARRIED_ON, _RENEWED, _AT_RANDOM = 0.9, 0.85, 0.1, 0.004
 _THREAD_REDRAWN = 0.06
 
 

@@ -10,7 +10,7 @@ from visitbench_cohorts.reference.phenotypes import PHENOTYPES
 from visitbench_cohorts.sources.hospital_course import hospital_course
 from visitbench_cohorts.sources.reader import Reader
 from visitbench_cohorts.tables.categories import distinct, positions
-from visitbench_cohorts.tables.codes import identifiers
+from visitbench_cohorts.tables.codes import identifiers, read_with_ids
 from visitbench_cohorts.tables.table import Table
 from visitbench_cohorts.tables.times import times
 
@@ -37,17 +37,11 @@ class MimicReader(Reader):
             )
         return self.open(self.source.tables[name], "subject_id", "hadm_id", "dob")
 
-    def _read(self, table: Table, *names: str, optional: tuple[str, ...] = ()) -> pd.DataFrame:
-        rows = table.read(*names, *table.present(*optional))
-        return rows.assign(
-            **{name: identifiers(table, rows[name]) for name in rows if name.endswith(("id", "ndc"))}
-        )
-
     def _admissions(self, task_rows: int) -> pd.DataFrame:
         """The visits. They also tell which release this is."""
         table, ledger, settings = self._table("admissions"), self.ledger, self.request.settings
         needed = "subject_id", "hadm_id", "admittime"
-        rows = self._read(table, *needed, optional=("dischtime", "diagnosis")).drop_duplicates()
+        rows = read_with_ids(table, *needed, *table.present("dischtime", "diagnosis")).drop_duplicates()
         for name in needed:
             table.refuse(rows[name].isna(), "this cell is empty.")
         table.refuse(rows.hadm_id.duplicated(), "an earlier row describes the same admission differently.")
@@ -86,7 +80,7 @@ class MimicReader(Reader):
         if "prescriptions" not in self.source.tables:
             raise TaskUnavailableError("No prescriptions: the MIMIC data has no PRESCRIPTIONS table.")
         table = self._table("prescriptions")
-        rows = self._read(table, "hadm_id", "ndc", optional=("drug",))
+        rows = read_with_ids(table, "hadm_id", "ndc", *table.present("drug"))
         self.count_rows(table.path, len(rows))
         visits = self._admissions(len(rows))
         return DrugRecords(visits, self._placed(rows, visits, "rows"))
@@ -148,7 +142,8 @@ class MimicReader(Reader):
     def _single_icu_stays(self, visits: pd.DataFrame) -> pd.DataFrame:
         """The filter of Harutyunyan et al."""
         places = "first_careunit", "last_careunit", "first_wardid", "last_wardid"
-        stays = self._read(self._table("icustays"), "hadm_id", optional=places).astype("str").fillna("")
+        table = self._table("icustays")
+        stays = read_with_ids(table, "hadm_id", *table.present(*places)).astype("str").fillna("")
         stays = stays.drop_duplicates("hadm_id", keep=False)
         for first, last in (places[:2], places[2:]):
             if first in stays and last in stays:
@@ -156,7 +151,7 @@ class MimicReader(Reader):
         name = "with one ICU stay and no transfer (cohort.icu_filter)"
         visits = self.ledger.keep(name, "visits", visits, visits.visit.isin(stays.hadm_id))
         if "patients" in self.source.tables and "dob" in (table := self._table("patients")):
-            people = self._read(table, "subject_id", "dob").drop_duplicates("subject_id")
+            people = read_with_ids(table, "subject_id", "dob").drop_duplicates("subject_id")
             born = times(table, people.dob, self.request.settings).set_axis(people.subject_id.astype("str"))
             children = visits.time - visits.patient.map(born) < _ADULT
             visits = self.ledger.keep("of adults (cohort.icu_filter)", "visits", visits, ~children)
@@ -166,7 +161,7 @@ class MimicReader(Reader):
         """The diagnoses of these visits as `row` and `ccs`, which is blank for an unknown code."""
         table = self._table("diagnoses_icd")
         columns = ["icd_code", "icd_version"] if "icd_code" in table else ["icd9_code"]
-        rows = self._read(table, "hadm_id", *columns)
+        rows = read_with_ids(table, "hadm_id", *columns)
         rows = rows.assign(at=positions(rows.hadm_id, visits.visit))
         rows = rows[(rows["at"] >= 0) & rows[columns[0]].notna()]
         numbers, codes = distinct(rows[columns])

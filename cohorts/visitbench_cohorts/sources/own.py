@@ -6,7 +6,8 @@ import pandas as pd
 from visitbench.core.errors import InputError, TaskUnavailableError, unknown
 from visitbench_cohorts import limits
 from visitbench_cohorts.records import DrugRecords, NoteRecords
-from visitbench_cohorts.sources.reader import Reader, group_into_visits
+from visitbench_cohorts.sources.reader import Reader
+from visitbench_cohorts.sources.visits import by_id
 from visitbench_cohorts.tables.categories import folded, one_spelling, spread, stack, values_of
 from visitbench_cohorts.tables.codes import identifiers
 from visitbench_cohorts.tables.table import Table, open_table, tidy
@@ -67,7 +68,7 @@ class OwnReader(Reader):
 
     def prescriptions(self) -> DrugRecords:
         tables = self._tables(_DRUGS)
-        return group_into_visits(self._all_rows(tables, tables[0].present(*_DRUGS)))
+        return by_id(self._all_rows(tables, tables[0].present(*_DRUGS)))
 
     def _descriptions(self, labels: list[str]) -> dict[str, tuple[str, ...]]:
         given: dict[str, tuple[str, ...]] = {}
@@ -103,7 +104,7 @@ class OwnReader(Reader):
         """A visit's notes are joined in order of time, and it has the labels of them all."""
         tables = self._tables(("text",))
         rows = self._all_rows(tables, ["text", "labels"] if labelled else ["text"])
-        records = group_into_visits(self.ledger.keep("with text", "notes", rows, rows.text.notna()))
+        records = by_id(self.ledger.keep("with text", "notes", rows, rows.text.notna()))
         notes = records.rows.assign(time=rows.time).set_index("visit")
         shared = notes.index.duplicated(keep=False)
         several = notes[shared].reset_index().sort_values(["time", "text"]).drop_duplicates(["visit", "text"])

@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-import pandas as pd
-
 from visitbench.core.errors import TaskUnavailableError
 from visitbench.core.loading import resolve
 from visitbench.core.summary import CohortRequest
@@ -12,7 +10,6 @@ from visitbench_cohorts.formats import Source
 from visitbench_cohorts.ledger import Ledger
 from visitbench_cohorts.records import DrugRecords, NoteRecords
 from visitbench_cohorts.reference.lookup import Reference
-from visitbench_cohorts.tables.categories import distinct
 from visitbench_cohorts.tables.table import Table, open_table
 
 
@@ -45,12 +42,3 @@ class Reader:
 def reader_for(source: Source, request: CohortRequest) -> Reader:
     reader = resolve(f"visitbench_cohorts.sources.{source.reader}:{source.reader.title()}Reader")
     return reader(source, request, Reference(request), Ledger())
-
-
-def group_into_visits(rows: pd.DataFrame) -> DrugRecords:
-    """From rows that each carry their `patient`, `visit` and `time`. A visit starts at its earliest row."""
-    numbers, visits = distinct(rows[["patient", "visit"]])
-    visits["time"] = (
-        rows.time.groupby(pd.Categorical.from_codes(numbers, visits.index), observed=False).min().array
-    )
-    return DrugRecords(visits, rows.drop(columns=["patient", "time"]).assign(visit=numbers))

@@ -28,6 +28,14 @@ def identifiers(table: Table, column: pd.Series) -> pd.Series:
     return recode(column, lambda _: values)
 
 
+def read_with_ids(table: Table, *names: str) -> pd.DataFrame:
+    """`table.read`, with `identifiers` applied to the columns of IDs and NDCs."""
+    rows = table.read(*names)
+    return rows.assign(
+        **{name: identifiers(table, rows[name]) for name in names if name.endswith(("_id", "ndc"))}
+    )
+
+
 def eleven_digits(ndcs: pd.Series) -> pd.Series:
     """NDCs as 5-4-2 digits without hyphens; blank for 0, which MIMIC writes for none."""
     parts = ndcs.str.extract(r"^(\d{1,5})[- ](\d{1,4})[- ](\d{1,2})$")

@@ -61,7 +61,7 @@ def _plain_errors(path: Path) -> Iterator[None]:
 
 
 def _read(
-    path: Path, separator: str, width: int, lines: int, rows: int, positions: Sequence[int]
+    path: Path, separator: str, quoted: bool, width: int, lines: int, rows: int, positions: Sequence[int]
 ) -> Iterator[pa.RecordBatch]:
     """The rows below a header that ends after this many lines, or `rows` as a spreadsheet counts them."""
     ended, faults = [], []
@@ -86,6 +86,7 @@ def _read(
                 ),
                 arrow_csv.ParseOptions(
                     delimiter=separator,
+                    quote_char=quoted and '"',
                     newlines_in_values=True,
                     ignore_empty_lines=False,
                     invalid_row_handler=on_odd_row,
@@ -103,11 +104,15 @@ def _read(
         raise InputError(f"{path.name} ends inside a quote: it is cut off, or a quote is not closed.")
 
 
-def grids(path: Path) -> Iterator[Grid]:
+def grids(path: Path, bare_tabs: bool = False) -> Iterator[Grid]:
+    """With `bare_tabs`, quotes are plain characters in a tab-separated file whose first line has none."""
     with _plain_errors(path), io.TextIOWrapper(_open(path), "utf-8-sig", newline="") as file:
         top = list(islice(iter(partial(file.readline, _BLOCK), ""), HEADER_ROWS))
     for separator in _SEPARATORS:
+        quoted = not (bare_tabs and separator == "\t" and '"' not in "".join(top[:1]))
         reader = csv.reader(top, delimiter=separator, skipinitialspace=True)
         with suppress(csv.Error):  # a cell too long to be a header
             for row, cells in enumerate(reader, 1):
-                yield Grid(cells, row + 1, partial(_read, path, separator, len(cells), reader.line_num, row))
+                yield Grid(
+                    cells, row + 1, partial(_read, path, separator, quoted, len(cells), reader.line_num, row)
+                )

@@ -120,14 +120,19 @@ class Table:
         return frame.iloc[:count] if filled[:count].all() else frame[filled]
 
 
-def open_table(path: Path, expected: Iterable[str], renamed: Mapping[str, str] = {}) -> Table:
+def open_table(
+    path: Path,
+    expected: Iterable[str],
+    renamed: Mapping[str, str] = {},
+    text_grids: Callable[[Path], Iterator[Grid]] = delimited.grids,
+) -> Table:
     """Find the sheet, separator and header row that show the most of the expected columns."""
     wanted = {_plain(renamed.get(name, name)) for name in expected}
 
     def matches(grid: Grid) -> int:
         return len(wanted.intersection(map(_plain, grid.headers)))
 
-    grids = list(_READERS.get(path.suffix.lower(), delimited.grids)(path))
+    grids = list(_READERS.get(path.suffix.lower(), text_grids)(path))
     if not grids:
         raise InputError(f"{path.name} is empty.")
     best = max(grids, key=matches)

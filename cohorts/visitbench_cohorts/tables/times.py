@@ -68,10 +68,12 @@ def _dates(table: Table, column: pd.Series, values: pd.Series, settings: CohortS
     return seconds
 
 
-def times(table: Table, column: pd.Series, settings: CohortSettings) -> pd.Series:
+def times(
+    table: Table, column: pd.Series, settings: CohortSettings, *, dates_only: bool = False
+) -> pd.Series:
     """Numbers as they are and dates as seconds since 1970; NaN where blank."""
     values = values_of(column)
-    numeric = values.str.fullmatch(f"{_NUMBER}|{_GROUPED}")
+    numeric = values.str.fullmatch(f"{_NUMBER}|{_GROUPED}") & (not dates_only)
     if numeric.all():
         return spread(column, _numbers(table, column, values), np.nan)
     if numeric.mean() > 0.5:

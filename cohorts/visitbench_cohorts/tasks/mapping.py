@@ -100,7 +100,7 @@ def map_drugs(
             f"Only {coded / len(rows):.0%} of the drug rows have a code; the rest are left out."
         )
     attempts = list(codes.items())
-    if settings.drug_mapping == "ndc+name" and "name" not in codes:
+    if settings.drug_mapping == "ndc+name":
         attempts.append(("name", called))
     found = []
     for coding, column in attempts:
@@ -108,7 +108,8 @@ def map_drugs(
             found.append(_classes(coding, waiting, reference))
             known = found[-1].index.unique()
             unknown[known] = False
-            ledger.statistics[f"Rows mapped by {_CODINGS[coding]}"] = counts[known].sum()
+            figure = f"Rows mapped by {_CODINGS[coding]}"
+            ledger.statistics[figure] = ledger.statistics.get(figure, 0) + counts[known].sum()
 
     missed = pd.Series(counts)[unknown].groupby(folded(written[unknown])).sum()
     vocabulary, meanings = _meanings(pd.concat(found), len(entries))

@@ -1,0 +1,88 @@
+"""The Medical Event Data Standard."""
+
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from visitbench.core.errors import TaskUnavailableError
+from visitbench_cohorts.records import DrugRecords
+from visitbench_cohorts.sources.reader import Reader
+from visitbench_cohorts.sources.visits import by_day, by_stay, mostly_identified
+from visitbench_cohorts.tables.categories import recode, spread, stack, values_of
+from visitbench_cohorts.tables.times import times
+
+_VISIT_IDS = "hadm_id", "visit_id", "visit_occurrence_id", "encounter_id"
+_ADMISSION, _DISCHARGE = "(?:HOSPITAL_)?ADMISSION(?:/|$)", "(?:HOSPITAL_)?DISCHARGE(?:/|$)"
+_NAMED = "(?:MEDICATION|PRESCRIPTION|DRUG)//"
+_DRUG = f"{_NAMED}|(?:NDC|RxNorm|ATC)/"
+_NOT_GIVEN = rf"{_NAMED}(?:STOP//|(?:[^/]|/[^/])+//(?:Delayed )?(?:Not\b|Hold|Held|Refused|Stopped|Removed(?: in|$)|.*Not Done))"
+_LAYOUTS = {
+    "atc": rf"(?:{_NAMED})?ATC//?([^/]+)",
+    "ndc": rf"(?:{_NAMED})?NDC//?([^/]+)",
+    "rxcui": rf"(?:{_NAMED})?RxNorm//?([^/]+)",
+    "name": rf"{_NAMED}(?!(?:ATC|NDC|RxNorm)/)(?:START//)?(.+?)(?://|$)",
+}
+
+
+def _wanted(batch: pa.RecordBatch) -> pa.RecordBatch:
+    codes = batch["code"].dictionary_encode()
+    wanted = pc.match_substring_regex(codes.dictionary, f"(?i)^(?:{_DRUG}|{_ADMISSION}|{_DISCHARGE})")
+    return batch.filter(wanted.take(codes.indices))
+
+
+def _are(events: pd.DataFrame, pattern: str) -> pd.Series:
+    return spread(events.code, values_of(events.code).str.contains(f"^(?:{pattern})", case=False), False)
+
+
+def _part(codes: pd.Series, layout: str) -> pd.Series:
+    def extract(values: pd.Series) -> pd.Series:
+        parts = values.str.extract(f"(?i)^{layout}")[0]
+        return parts.mask(parts == "UNK")
+
+    return recode(codes, extract)
+
+
+def _stays(events: pd.DataFrame) -> pd.DataFrame:
+    """Each admission lasts until the patient's next discharge. One without an ID is named by its time."""
+    starts, ends = (
+        events[_are(events, kind) & events.time.notna()].astype({"patient": "str"}).sort_values("time")
+        for kind in (_ADMISSION, _DISCHARGE)
+    )
+    ends = ends[["patient", "time"]].assign(end=ends.time)
+    stays = pd.merge_asof(
+        starts, ends, on="time", by="patient", direction="forward", allow_exact_matches=False
+    )
+    names = pd.to_datetime(stays.time.round(), unit="s").dt.strftime("%Y-%m-%dT%H:%M:%S")
+    return stays.assign(visit=stays.visit.astype("str").fillna(names)).drop(columns="code")
+
+
+class MedsReader(Reader):
+    def _events(self, shard: Path) -> pd.DataFrame:
+        table = self.open(shard, "code")
+        # Before version 0.3.3, the subject was called the patient.
+        subject = "patient_id" if "patient_id" in table else "subject_id"
+        ids = table.present(*_VISIT_IDS)[:1]
+        rows = table.read(subject, "time", "code", *ids, sift=_wanted)
+        table.refuse(rows[subject].isna(), "this cell is empty.")
+        visit = rows[ids[0]] if ids else recode(rows.code, lambda values: values.where(values == ""))
+        time = times(table, rows.time, self.request.settings, dates_only=True)
+        return pd.DataFrame({"patient": rows[subject], "visit": visit, "time": time, "code": rows.code})
+
+    def prescriptions(self) -> DrugRecords:
+        self.ledger.source = "MEDS"
+        events = stack(list(map(self._events, self.source.parts)))
+        rows = events[_are(events, _DRUG)]
+        if rows.empty:
+            raise TaskUnavailableError(
+                "No prescriptions: no MEDS code starts with MEDICATION//, PRESCRIPTION//, DRUG//, NDC/, "
+                "RxNorm/ or ATC/."
+            )
+        self.ledger.count("of drug events", "rows", len(rows))
+        rows = self.ledger.keep("that order or give a dose", "rows", rows, ~_are(rows, _NOT_GIVEN))
+        rows = rows.assign(**{name: _part(rows.code, layout) for name, layout in _LAYOUTS.items()})
+        rows, stays = rows.drop(columns="code"), _stays(events)
+        if stays.empty and not mostly_identified(rows):
+            return by_day(rows, self.ledger)
+        return by_stay(rows, stays, self.ledger)
