@@ -30,6 +30,10 @@ class Cell:
         self._batch: list[TrialSpec | None] | None = None
 
     @property
+    def reference(self) -> str:
+        return self._entrant.reference
+
+    @property
     def cost(self) -> float:
         return self.footprint.cost * self.summary.examples
 

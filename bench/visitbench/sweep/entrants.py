@@ -65,7 +65,7 @@ def _keys(name: str) -> Iterable[str]:
     return load_model_class(entry_of(name).reference).config_class().model_fields
 
 
-def enter(name: str, layers: Sequence[Settings], defaults: Settings = {}, search: bool = False) -> Entrant:
+def enter(name: str, layers: Sequence[Settings], defaults: Settings, search: bool) -> Entrant:
     entry, (id_, variant) = entry_of(name), parse_model(name)
     model_class, keys = load_model_class(entry.reference), list(_keys(name))
     for key in model_settings(layers, _aliases(name), ()).keys() & entry.fixed.keys():

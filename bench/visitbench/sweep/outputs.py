@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,8 @@ from visitbench.sweep.records import CellRecord, Trial
 from visitbench.sweep.results import Results
 from visitbench.sweep.scores import ScoreRow, SummaryRow, score_rows, summary_rows
 
+FORMULA = r"^\s*(?:[=+@]|-.*[^0-9.])"
+"""The start of text that a spreadsheet would run. A negative number, as OMOP's IDs can be, is harmless."""
 _TRIAL_COLUMNS = (
     "key",
     "cohort",
@@ -30,10 +33,7 @@ def csv_text(rows: Iterable[Sequence[object]]) -> str:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows(
-        [
-            f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(tuple("=+-@")) else cell
-            for cell in row
-        ]
+        [f"'{cell}" if isinstance(cell, str) and re.match(FORMULA, cell) else cell for cell in row]
         for row in rows
     )
     return text.getvalue()

@@ -1,6 +1,8 @@
 """What is missing? Replays every search against the store, hands out trials and takes their outcomes."""
 
+import errno
 import heapq
+import os
 from collections import Counter
 from collections.abc import Callable
 from itertools import count
@@ -20,10 +22,6 @@ _SAVE_SECONDS = 1.0
 _DIED = Failure(cause="Its worker died: it was killed, crashed, ran out of memory or lost its machine")
 
 
-class DiskFullError(Exception):
-    pass
-
-
 class Planner:
     """Creating one reads the store and writes nothing."""
 
@@ -33,7 +31,8 @@ class Planner:
         self.given_up: set[str] = set()
         self.running: dict[str, float] = {}
         """When each trial that is out was handed out."""
-        self.on_change: Callable[[], None] = lambda: None
+        self.watchers: list[Callable[[], None]] = []
+        """Called after each trial's outcome."""
         self._waiting: dict[str, list[Cell]] = {}
         self._queues: dict[bool, list[tuple[float, int, int, Job]]] = {False: [], True: []}
         self._order = {cell: place for place, cell in enumerate(self.cells)}
@@ -63,7 +62,6 @@ class Planner:
         job = heapq.heappop(min(queues, key=lambda queue: queue[0][:3]))[-1]
         self.store.failure_file(job.spec.key).unlink(missing_ok=True)
         self._out[job.spec.key], self.running[job.spec.key] = job, monotonic()
-        self.on_change()
         return job
 
     def finish(self, key: str, outcome: Outcome) -> None:
@@ -71,7 +69,7 @@ class Planner:
         del self.running[key]
         if self._load(key) is None:
             if outcome == "disk full":
-                raise DiskFullError
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
             if outcome == "out of memory" and job.parts < _MOST_PARTS:
                 self._queue(Job(job.spec, job.parts * 2))
                 return
@@ -87,7 +85,8 @@ class Planner:
             self._advance(cell)
         if key in self.given_up or monotonic() - self._saved_at > _SAVE_SECONDS:
             self.save()
-        self.on_change()
+        for watcher in self.watchers:
+            watcher()
 
     def save(self) -> None:
         self.store.write_run(self.run)

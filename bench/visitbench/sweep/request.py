@@ -81,7 +81,8 @@ def prepare_cohorts(
     """Build or find these cohorts. Also returns the optional ones that the data lacks, with the reason."""
     data = (_simulated(request, store),) if request.simulated else find_data(request.data)
     wanted = {name: request.cohort_request(name, data) for name in names}
-    summaries, skipped = {}, {}
+    summaries: dict[str, CohortSummary] = {}
+    skipped: dict[str, str] = {}
     for name, cohort_request in wanted.items():
         try:
             summaries[name] = resolve(PREPARE)(cohort_request, store.cohorts)

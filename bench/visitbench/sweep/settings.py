@@ -32,7 +32,7 @@ def parse_settings(pairs: Iterable[str]) -> dict[str, Any]:
 
 def flatten(table: Mapping[str, Any]) -> dict[str, Any]:
     """TOML reads `arci.heads = 8` as nested tables."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in table.items():
         inner = {f".{k}": v for k, v in flatten(value).items()} if isinstance(value, dict) else {"": value}
         flat |= {key + rest: leaf for rest, leaf in inner.items()}
@@ -62,7 +62,7 @@ def cohort_settings(layers: Iterable[Settings]) -> CohortSettings:
 
 def model_settings(layers: Iterable[Settings], names: Iterable[str], keys: Collection[str]) -> dict[str, Any]:
     """What reaches a model with these config keys. Later layers win; within one, the later name does."""
-    values = {}
+    values: dict[str, Any] = {}
     for layer in layers:
         values |= {key: value for key, value in layer.items() if key in keys}
         for name in names:

@@ -7,7 +7,9 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from filelock import FileLock, Timeout
 
@@ -59,6 +61,16 @@ class Store:
     def cache(self) -> Path:
         """What models share between trials. It can be deleted between runs."""
         return self.root / "cache"
+
+    def scratch(self) -> TemporaryDirectory[str]:
+        """A folder that every node sees, for the length of a `with` block."""
+        self.cache.mkdir(exist_ok=True)
+        return TemporaryDirectory(prefix=DRAFT, dir=self.cache, ignore_cleanup_errors=True)
+
+    def new_output(self, stem: str, suffix: str) -> Path:
+        """An unused name for a patient-level file that the user gave no place for."""
+        paths = (self.root / "patients" / f"{stem}-{number}{suffix}" for number in count(1))
+        return next(path for path in paths if not path.exists())
 
     # Trials
 

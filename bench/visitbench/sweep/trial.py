@@ -81,7 +81,7 @@ def run_trial(spec: TrialSpec, store: Store, device: str = "cpu", parts: int = 1
         curve=[astuple(epoch) for epoch in context.curve],
         seconds=perf_counter() - start + sum(context.adjustments),
         finished_at=datetime.now(UTC).isoformat(timespec="milliseconds"),
-        device=device,
+        device=_device_name(device),
     )
     if store.trial(spec.key) is None:
         store.discard(spec.key)
@@ -94,6 +94,11 @@ def run_trial(spec: TrialSpec, store: Store, device: str = "cpu", parts: int = 1
     store.failure_file(spec.key).unlink(missing_ok=True)
     read_scores(store, trial)
     return trial
+
+
+def _device_name(device: str) -> str:
+    torch = sys.modules.get("torch")
+    return torch.cuda.get_device_name(device) if torch and device != "cpu" else "cpu"
 
 
 def _use_one_thread() -> None:

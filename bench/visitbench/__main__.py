@@ -1,0 +1,5 @@
+"""`python -m visitbench` is `bench`."""
+
+from visitbench.cli.main import main
+
+main()

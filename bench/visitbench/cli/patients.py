@@ -1,0 +1,96 @@
+"""`bench predict` and `bench explain`: a trained model on single patients."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from visitbench.cli import options
+from visitbench.core.errors import InputError
+
+Model = Annotated[str | None, Option(metavar="ID", help="A model of the run. Default: the paper's.")]
+Cohort = Annotated[str | None, Option(metavar="NAME", help="Default: the first that has the model.")]
+Split = Annotated[int, Option(min=0, metavar="N", help="Use the model trained on this split.")]
+
+_NOTICE = "It is patient-level data, and a research output, not clinical advice."
+
+
+def predict(
+    suite: options.Run,
+    data: Annotated[
+        list[Path], Option(metavar="PATH", help="The patients to score, in any source's format.")
+    ],
+    model: Model = None,
+    to: Annotated[
+        Path | None, Option(metavar="FILE", help="A .csv or .parquet file. Default: a CSV in the store.")
+    ] = None,
+    cohort: Cohort = None,
+    split: Split = 0,
+    reference: options.Reference = None,
+    set_: options.Set = None,
+    out: options.Out = options.RESULTS,
+) -> None:
+    """Score new patients with a trained model."""
+    from visitbench.cli.display import counted, say
+    from visitbench.core.model import checked_predict
+    from visitbench.sweep.export import private_target
+    from visitbench.sweep.prediction_file import SUFFIXES, write_scores
+    from visitbench.sweep.results import load_results
+    from visitbench.sweep.settings import parse_settings
+    from visitbench.sweep.trained import find_trained
+
+    (results,) = load_results(out, suite)
+    trained = find_trained(results, model, cohort, split)
+    to = (
+        private_target(results.store, to, SUFFIXES, data)
+        if to
+        else results.store.new_output("scores", ".csv")
+    )
+    patients, unknown = trained.read_patients(data, reference, parse_settings(set_ or ()))
+    write_scores(to, trained, patients, checked_predict(trained.model(say), patients.examples))
+    visits, people = counted(len(patients.examples), "visit"), counted(len(patients.patient_ids), "patient")
+    say(
+        f"Scored {visits} of {people} with {trained.name}, trained on split {split} of {trained.cohort.name}."
+    )
+    if unknown:
+        say(f"Left out {counted(unknown, 'unknown drug')}.")
+    for line in (*trained.cohort.summary.caveats, f"Wrote {to}. {_NOTICE}"):
+        say(line)
+
+
+def explain(
+    suite: options.Run,
+    model: Model = None,
+    patient: Annotated[
+        str | None, Option(metavar="ID", help="Default: a test patient with a long history.")
+    ] = None,
+    visit: Annotated[str | None, Option(metavar="ID", help="Default: the patient's latest.")] = None,
+    data: Annotated[
+        list[Path] | None, Option(metavar="PATH", help="New patients. Default: the run's own cohort.")
+    ] = None,
+    to: Annotated[Path | None, Option(metavar="FILE.html", help="Default: a file in the store.")] = None,
+    cohort: Cohort = None,
+    split: Split = 0,
+    reference: options.Reference = None,
+    set_: options.Set = None,
+    out: options.Out = options.RESULTS,
+) -> None:
+    """Draw why ARCI or DSLAM scored one patient as it did."""
+    from visitbench.cli.display import say
+    from visitbench.core.model import checked_predict
+    from visitbench.report.explanation import write_explanation
+    from visitbench.sweep.export import private_target
+    from visitbench.sweep.results import load_results
+    from visitbench.sweep.settings import parse_settings
+    from visitbench.sweep.trained import find_trained
+
+    (results,) = load_results(out, suite)
+    trained, store = find_trained(results, model, cohort, split), results.store
+    to = private_target(store, to, (".html",)) if to else store.new_output("explanation", ".html")
+    new = trained.read_patients(data, reference, parse_settings(set_ or ()))[0] if data else None
+    example, fitted = trained.find_example(new, patient, visit), trained.model(say)
+    if (explanation := fitted.explain(example)) is None:
+        raise InputError(f"{trained.name} cannot explain its scores. arci and dslam can.")
+    scores = dict(zip(example.schema.labels, checked_predict(fitted, example)[0].tolist(), strict=True))
+    write_explanation(to, explanation, scores, trained.cohort.summary.names, trained.cohort.summary.caveats)
+    say(f"Wrote {to}. {_NOTICE}")

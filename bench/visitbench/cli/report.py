@@ -1,0 +1,28 @@
+"""`bench report`."""
+
+from typing import Annotated, Literal
+
+from typer import Option
+
+from visitbench.cli import options
+
+
+def report(
+    suite: options.AnyRun = None,
+    out: options.Out = options.RESULTS,
+    interval: Annotated[
+        Literal["student", "corrected"],
+        Option(case_sensitive=False, help="`corrected` widens intervals for the overlap between splits."),
+    ] = "student",
+) -> None:
+    """Write tables, figures and report.html from whatever has finished."""
+    from visitbench.cli.display import console, say
+    from visitbench.report.build import write_report
+    from visitbench.report.terminal import print_results
+    from visitbench.sweep.results import load_results
+
+    runs, corrected = load_results(out, suite), interval == "corrected"
+    for results in runs:
+        print_results(console(), results, corrected)
+    for page in write_report(runs, corrected, joined=suite is None):
+        say(f"Wrote {out / page.relative_to(out.absolute())}")

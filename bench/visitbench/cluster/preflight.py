@@ -1,0 +1,60 @@
+"""Before a sweep on a standing cluster: can every node run its trials?"""
+
+import os
+import sys
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+from typing import Any
+
+from visitbench.cluster.resources import Resources
+from visitbench.core.errors import InputError
+from visitbench.sweep.session import versions
+from visitbench.sweep.store import Store
+from visitbench.sweep.trial import trial_code
+
+
+def cluster_resources() -> Resources:
+    import ray
+
+    total = ray.cluster_resources()
+    return Resources(int(total.get("CPU", 0)), int(total.get("GPU", 0)))
+
+
+def describe_node(marker: str, folder: str, models: list[str]) -> dict[str, Any]:
+    """What must be the same everywhere."""
+    if folder not in sys.path:
+        sys.path.append(folder)
+    code = {f"the code of {model}": trial_code(model) for model in models}
+    return {"store": Path(marker).exists() and os.access(marker, os.W_OK)} | versions() | code
+
+
+def check_nodes(store: Store, models: list[str]) -> None:
+    import ray
+    from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy as On
+
+    with NamedTemporaryFile(dir=store.root, prefix="seen-") as marker:
+        arguments = (marker.name, str(Path.cwd()), models)
+        task = ray.remote(num_cpus=0, max_calls=1)(describe_node)
+        asked = [
+            (node, task.options(scheduling_strategy=On(node["NodeID"], soft=False)).remote(*arguments))
+            for node in ray.nodes()
+            if node["Alive"] and node["Resources"].get("CPU")
+        ]
+        for node, answer in asked:
+            name = node["NodeManagerHostname"]
+            try:
+                found = ray.get(answer, timeout=120)
+            except ray.exceptions.RayError as error:
+                cause = str(error).strip().splitlines()[-1]
+                raise InputError(f"The node {name} cannot run visitbench: {cause}") from None
+            compare_node(name, describe_node(*arguments), found, store)
+
+
+def compare_node(name: str, here: dict[str, Any], there: dict[str, Any], store: Store) -> None:
+    if not there["store"]:
+        raise InputError(
+            f"The node {name} cannot write to {store.root}. Put --out on storage that all share."
+        )
+    for what, expected in here.items():
+        if there.get(what) != expected:
+            raise InputError(f"The node {name} differs in {what}: {there.get(what)} there, {expected} here.")

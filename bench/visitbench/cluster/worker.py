@@ -1,0 +1,37 @@
+"""What runs in a Ray worker."""
+
+import ctypes
+import os
+import signal
+import sys
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from visitbench.cluster.environment import restore_home
+from visitbench.core.trial import TrialSpec
+from visitbench.sweep.store import Store
+
+_SET_PARENT_DEATH_SIGNAL = 1
+
+
+@dataclass(frozen=True)
+class Order:
+    """A trial as it travels: settings and paths, never patient data."""
+
+    spec: TrialSpec
+    parts: int
+    store: Store
+    folder: Path
+    """The user's working directory, where their models are."""
+    cuda: bool
+    workers: int
+
+
+def settle_in(order: Order) -> None:
+    if sys.platform == "linux":
+        # Otherwise a killed run's workers live, and write, for another minute.
+        ctypes.CDLL(None).prctl(_SET_PARENT_DEATH_SIGNAL, signal.SIGKILL)
+    restore_home()
+    with suppress(OSError):
+        os.chdir(order.folder)

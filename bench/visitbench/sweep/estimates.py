@@ -1,0 +1,59 @@
+"""How much of a sweep is left, in trials, time and disk."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from time import monotonic
+
+from visitbench.evaluation.splits import TEST_SHARE
+from visitbench.sweep.cell import Cell
+from visitbench.sweep.planner import Planner
+
+_CHECKPOINT_COPIES = 4
+"""The current and best weights, and Adam's two moments."""
+
+
+@dataclass(frozen=True)
+class Tally:
+    done: int
+    failed: int
+    left: int
+    """At most: a search may meet trials that another has run."""
+
+
+def tally(planner: Planner, cells: list[Cell] | None = None) -> Tally:
+    records = [cell.record for cell in (planner.cells if cells is None else cells)]
+    asked = {key for record in records for key in record.keys}
+    done, failed = len(asked & planner.trials.keys()), len(asked & planner.given_up)
+    unasked = sum(record.expected - len(record.keys) for record in records)
+    return Tally(done, failed, len(asked) - done - failed + unasked)
+
+
+def seconds_left(planner: Planner, slots: int) -> float | None:
+    """From each model's own finished trials, or from the others' by relative cost. None until one ends."""
+    timed: dict[tuple[str, str], list[float]] = defaultdict(list)
+    left: dict[tuple[str, str], int] = defaultdict(int)
+    costs = {}
+    for cell in planner.cells:
+        model = cell.record.cohort, cell.record.model
+        seconds = [planner.trials[key].seconds for key in cell.record.keys if key in planner.trials]
+        timed[model] += seconds
+        left[model] += cell.record.expected - len(seconds) - len(cell.record.failed)
+        costs[model] = cell.cost
+    if not any(timed.values()):
+        return None
+    rate = sum(map(sum, timed.values())) / max(1, sum(costs[model] * len(timed[model]) for model in timed))
+    each = {m: sum(seconds) / len(seconds) if seconds else rate * costs[m] for m, seconds in timed.items()}
+    spent = sum(monotonic() - start for start in list(planner.running.values()))
+    work = sum(each[model] * count for model, count in left.items()) - spent
+    return max(0.0, work) / max(1, min(slots, sum(left.values())))
+
+
+def bytes_needed(planner: Planner, slots: int) -> int:
+    """Predictions of every trial to do, weights of each search's best, and running trials' checkpoints."""
+    total, largest = 0, []
+    for cell in planner.cells:
+        if left := tally(planner, [cell]).left:
+            total += left * int(4 * TEST_SHARE * cell.summary.examples * cell.summary.labels)
+            total += cell.footprint.weight_bytes
+            largest.append(cell.footprint.weight_bytes)
+    return total + _CHECKPOINT_COPIES * sum(sorted(largest)[-slots:])

@@ -1,0 +1,110 @@
+"""The real command on a real Ray. Each fault must lose nothing that had finished."""
+
+import json
+import os
+import random
+import signal
+import time
+from contextlib import suppress
+
+import psutil
+import pytest
+
+from tests.harness import QUICK, bench, finish, fits, rows, start, stored_trials, sweep, wait_until
+
+TWO_CPUS = {"BENCH_LOGICAL_RESOURCES": 1}
+
+
+def alive(processes):
+    def lives(process):
+        with suppress(psutil.NoSuchProcess):
+            return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+
+    return [process for process in processes if lives(process)]
+
+
+def command(data, out, models, *more):
+    return ["run", "--suite", "prescriptions", "--data", data, "--out", out, "--models", models, *more]
+
+
+def outcome(out):
+    chosen = [(row["key"], row["valid_score"]) for row in rows(out / "prescriptions/trials.csv")]
+    return chosen, (out / "prescriptions/scores.csv").read_text()
+
+
+@pytest.mark.parametrize(("search", "cpus"), [("greedy", (2, 1)), ("optuna", (1, 2))])
+def test_a_killed_run_resumes_to_the_scores_of_an_uninterrupted_one(search, cpus, simulated_mimic, tmp_path):
+    settings, out = {"epochs": 2, "width": 16, "pause": 0.1}, tmp_path / "killed"
+    changes = {"models": ["arci", QUICK], "search": search, "trials": 6, "splits": 2, "settings": settings}
+    sweep(simulated_mimic, tmp_path / "whole", **changes)
+    run = command(simulated_mimic, out, f"arci,{QUICK}", "--search", search, "--trials", 6, "--splits", 2)
+    run += [f"--set={key}={value}" for key, value in settings.items()]
+
+    process, rng = start(*run, "--cpus", cpus[0], env=TWO_CPUS), random.Random(search)
+    enough = rng.randint(2, 9)
+    wait_until(lambda: len(stored_trials(out)) >= enough)
+    time.sleep(rng.random() / 10)
+    family = psutil.Process(process.pid).children(recursive=True)
+    process.kill()
+    workers = [child for child in alive(family) if child.name().startswith("ray::Trial")]
+    wait_until(lambda: not alive(workers), seconds=5)
+    before = stored_trials(out)
+    assert len(before) < 24
+
+    bench(*run, "--cpus", cpus[1], env=TWO_CPUS)
+    assert outcome(out) == outcome(tmp_path / "whole")
+    assert before.items() <= stored_trials(out).items()
+    wait_until(lambda: not alive(family))
+    process.communicate()
+
+
+def test_a_run_survives_a_killed_worker_refuses_a_twin_and_stops_on_ctrl_c(simulated_mimic, tmp_path):
+    out, log = tmp_path / "out", tmp_path / "log"
+    log.mkdir()
+    run = command(
+        simulated_mimic, out, QUICK, "--splits", 400, "--set", "pause=0.3", "--cpus", 1, "--gpus", 0
+    )
+    process = start(*run, env={"FIT_LOG": log}, start_new_session=True)
+    wait_until(lambda: stored_trials(out))
+    assert "Another `bench run`" in bench(*run, status=2)
+    (status,) = json.loads(bench("status", "--out", out, "--json"))["suites"]
+    assert (status["state"], status["done"] + status["left"]) == ("running", 400)
+
+    (first,) = {fit["pid"] for fit in fits(log)}
+    os.kill(first, signal.SIGKILL)
+    wait_until(lambda: sum(fit["pid"] != first for fit in fits(log)) > 1)
+    family = psutil.Process(process.pid).children(recursive=True)
+    os.killpg(process.pid, signal.SIGINT)
+    said = finish(process, 130)
+    assert "run the same command again" in said
+    assert "Traceback" not in said
+    wait_until(lambda: not alive(family), seconds=10)
+    splits = sorted({int(row["split"]) for row in rows(out / "prescriptions/scores.csv")})
+    assert splits == list(range(len(splits)))
+    assert len(splits) > 1
+    assert {fit["home"] for fit in fits(log)} == {os.environ["HOME"]}
+
+
+def test_faulty_models_fail_their_own_trials_and_the_rest_finish(simulated_mimic, tmp_path):
+    causes = {"Raises": "ZeroDivisionError", "NotANumber": "NaN", "WrongShape": "shape", "Crashes": "died"}
+    models = ",".join([*(f"tests.stand_ins:{name}" for name in causes), QUICK])
+    said = bench(*command(simulated_mimic, tmp_path, models, "--splits", 1, "--gpus", 0), status=1)
+    assert "4 trials failed" in said
+    assert {row["model"] for row in rows(tmp_path / "prescriptions/scores.csv")} == {QUICK}
+    failures = json.loads(bench("status", "--out", tmp_path, "--json"))["suites"][0]["failures"]
+    assert all(cause in found["cause"] for cause, found in zip(causes.values(), failures, strict=True))
+    assert 'stand_ins.py", line' in (tmp_path / failures[0]["traceback"]).read_text()
+    assert not any("own fault" in path.read_text() for path in (tmp_path / "prescriptions").iterdir())
+
+
+def test_a_full_disk_stops_the_run_and_keeps_what_had_finished(simulated_mimic, tmp_path):
+    models = [QUICK, "tests.stand_ins:FillsTheDisk"]
+    run = command(simulated_mimic, tmp_path, ",".join(models), "--splits", 2, "--cpus", 1, "--gpus", 0)
+    said = bench(*run, env={"DISK_FULL": 1}, status=1)
+    assert "The disk is full" in said
+    assert "Traceback" not in said
+    assert len(stored_trials(tmp_path)) == 2
+    assert not list(tmp_path.rglob(".draft-*"))
+    assert [job.spec.model for job in sweep(simulated_mimic, tmp_path, models=models, splits=2)] == models[
+        1:
+    ] * 2

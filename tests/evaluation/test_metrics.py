@@ -1,0 +1,89 @@
+from itertools import permutations
+
+import numpy as np
+import pytest
+from sklearn import metrics as sk
+
+from visitbench.evaluation import notes, prescriptions
+from visitbench.evaluation.ranking import all_hit, rank
+
+
+def sample(seed, levels, shape=(60, 9)):
+    """Few score levels make many ties."""
+    rng = np.random.default_rng(seed)
+    truth = rng.random(shape) < 0.4
+    truth[np.arange(shape[0]), rng.integers(shape[1], size=shape[0])] = True
+    return truth, (rng.integers(levels, size=shape) / max(1, levels - 1)).astype(np.float32)
+
+
+@pytest.mark.parametrize("levels", [1, 2, 4, 10_000])
+@pytest.mark.parametrize("threshold", [0.3, 1.0])
+def test_prescription_metrics_match_scikit_learn(levels, threshold):
+    truth, scores = sample(levels, levels)
+    found, predicted = prescriptions.metrics(truth, scores, threshold), scores > threshold
+    expected = {
+        "prauc": sk.average_precision_score(truth, scores, average="samples"),
+        "f1": sk.f1_score(truth, predicted, average="samples", zero_division=0),
+        "jaccard": sk.jaccard_score(truth, predicted, average="samples", zero_division=0),
+        "ndcg@3_all": sk.ndcg_score(truth, scores, k=3),
+    }
+    for k in (1, 3, 5):
+        enough = truth.sum(axis=1) >= k
+        expected[f"ndcg@{k}"] = sk.ndcg_score(truth[enough], scores[enough], k=k)
+        assert found[f"hit@{k}"].n == found[f"ndcg@{k}"].n == enough.sum()
+    assert {name: found[name].value for name in expected} == pytest.approx(expected)
+    assert found["hit@1"].value == pytest.approx(found["ndcg@1"].value)
+
+
+@pytest.mark.parametrize("levels", [1, 2, 3, 1000])
+@pytest.mark.parametrize("k", [1, 2, 3, 5])
+def test_hit_needs_all_of_the_top_k_and_averages_over_every_way_to_break_ties(levels, k):
+    truth, scores = sample(k, levels, (25, 5))
+    orders = np.array(list(permutations(range(5))))
+    expected = []
+    for true, score in zip(truth, scores, strict=True):
+        falling = orders[(np.diff(score[orders], axis=1) <= 0).all(axis=1)]
+        expected.append(true[falling[:, :k]].all(axis=1).mean())
+    assert all_hit(rank(truth, scores), k) == pytest.approx(expected)
+
+
+def test_a_rank_that_no_example_reaches_is_left_out():
+    found = prescriptions.metrics(np.array([[True, False]]), np.array([[0.9, 0.1]]), 0.5)
+    assert found["hit@1"] == (1, 1)
+    assert not {"hit@3", "ndcg@5", "ddi"} & found.keys()
+
+
+def test_ddi_rate_pools_pairs_over_examples():
+    interactions = np.array([[0, 1, 0], [1, 0, 0], [0, 0, 0]], bool)
+    assert prescriptions.ddi_rate(np.array([[1, 1, 1], [1, 0, 0]], bool), interactions) == pytest.approx(
+        1 / 3
+    )
+    assert prescriptions.ddi_rate(np.zeros((2, 3), bool), interactions) == 0
+
+
+def test_the_threshold_is_the_lowest_with_the_best_jaccard():
+    assert prescriptions.best_threshold(np.array([[True, False]]), np.array([[0.65, 0.35]])) == 0.4
+
+
+@pytest.mark.parametrize("levels", [1, 3, 10_000])
+def test_notes_metrics_match_scikit_learn(levels):
+    truth, scores = sample(levels, levels, (80, 3))
+    expected = {"auc:b": sk.roc_auc_score(truth[:, 1], scores[:, 1])}
+    for kind in ("micro", "macro"):
+        three = sk.precision_recall_fscore_support(truth, scores > 0.5, average=kind, zero_division=0)[:3]
+        expected |= dict(zip((f"{kind}_precision", f"{kind}_recall", f"{kind}_f1"), three, strict=True))
+        expected[f"{kind}_auc"] = sk.roc_auc_score(truth, scores, average=kind)
+    found = notes.metrics(truth, scores, "abc")
+    assert {name: found[name].value for name in expected} == pytest.approx(expected)
+
+
+def test_the_two_macro_f1_scores_have_two_names():
+    found = notes.metrics(np.array([[1, 1], [1, 0]], bool), np.array([[0.9, 0.9], [0.1, 0.9]]), "ab")
+    assert found["macro_f1"].value == pytest.approx(2 / 3)
+    assert found["macro_f1_harmonic"].value == pytest.approx(0.75)
+
+
+def test_a_label_with_one_class_is_left_out_of_macro_auc_and_counted():
+    found = notes.metrics(np.array([[1, 1], [1, 0]], bool), np.array([[0.1, 0.9], [0.9, 0.2]]), "ab")
+    assert found["macro_auc"] == (1, 1)
+    assert "auc:a" not in found

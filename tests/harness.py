@@ -1,0 +1,83 @@
+"""Two ways to run a sweep in a test: in this process without Ray, and as the real command."""
+
+import csv
+import json
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from visitbench.sweep.attempt import attempt
+from visitbench.sweep.plan import make_plan
+from visitbench.sweep.planner import Planner
+from visitbench.sweep.request import Request
+from visitbench.sweep.session import recording
+from visitbench.sweep.store import Store
+from visitbench.sweep.trial import run_trial
+
+ROOT = Path(__file__).resolve().parents[1]
+QUICK = "tests.stand_ins:Quick"
+
+
+def planner_for(data, out, suite="prescriptions", **changes):
+    store = Store.create(out)
+    request = Request(str(suite), [data], **{"models": [QUICK], "splits": 1, **changes})
+    return Planner(make_plan(request, store), store)
+
+
+def try_job(planner, job):
+    key, store = job.spec.key, planner.store
+    planner.finish(key, attempt(lambda: run_trial(job.spec, store, parts=job.parts), key, store))
+
+
+def sweep(data, out, **changes):
+    """Returns the jobs that were tried."""
+    planner, jobs = planner_for(data, out, **changes), []
+    with recording(planner):
+        while job := planner.take():
+            jobs.append(job)
+            try_job(planner, job)
+    return jobs
+
+
+def start(*arguments, cwd=ROOT, env=None, before=(), **options):
+    command = [*before, sys.executable, "-P", "-m", "visitbench", *map(str, arguments)]
+    options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}
+    environment = os.environ | {name: str(value) for name, value in (env or {}).items()}
+    return subprocess.Popen(command, cwd=cwd, env=environment, text=True, **options)
+
+
+def finish(process, status=0):
+    try:
+        out, errors = process.communicate(timeout=400)
+    finally:
+        process.kill()
+    assert process.returncode == status, out + errors
+    return out + errors
+
+
+def bench(*arguments, status=0, **options):
+    return finish(start(*arguments, **options), status)
+
+
+def rows(path):
+    with path.open(newline="", encoding="utf-8") as file:
+        return list(csv.DictReader(file))
+
+
+def stored_trials(out):
+    """Each finished trial's record by its key. It holds the finishing time, so a rerun would change it."""
+    paths = out.glob(".store/trials/*/[0-9a-f]*/trial.json")
+    return {path.parent.name: path.read_bytes() for path in paths}
+
+
+def fits(log):
+    return [json.loads(text) for path in log.iterdir() if (text := path.read_text())]
+
+
+def wait_until(condition, seconds=180):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.02)

@@ -1,0 +1,63 @@
+import sys
+
+import pytest
+
+from visitbench.sweep import code
+
+FILES = {
+    "mine.py": """
+import numpy as np
+import parts.maths
+from parts import layers
+from parts.starred import *
+SCALE = 2
+TABLE = {}
+TABLE["key"] = 3
+class Mine:
+    def fit(self):
+        from parts.late import late
+        return layers.used(SCALE) + parts.maths.square(star()) + late() + TABLE["key"]
+class Other:
+    size = 5
+""",
+    "parts/layers.py": "from .maths import cube\ndef used(x): return cube(x) + 7\ndef unused(): return 8",
+    "parts/maths.py": "def square(x): return x ** 12\ndef cube(x): return x ** 13\ndef root(): return 14",
+    "parts/starred.py": "def star(): return 15",
+    "parts/late.py": "def late(): return 16",
+}
+
+
+@pytest.fixture
+def digest(tmp_path_factory, monkeypatch):
+    def after(old="", new=""):
+        folder = tmp_path_factory.mktemp("code")
+        (folder / "parts").mkdir()
+        assert any(old in text for text in FILES.values())
+        for name, text in FILES.items():
+            (folder / name).write_text(text.replace(old, new))
+        monkeypatch.setattr(sys, "path", [str(folder), *original])
+        code._find.cache_clear()
+        return code.code_digest("mine:Mine")
+
+    original = list(sys.path)
+    return after
+
+
+@pytest.mark.parametrize("old", ["SCALE = 2", '"] = 3', "+ 7", "** 12", "** 13", "return 15", "return 16"])
+def test_editing_anything_that_the_model_uses_changes_its_digest(digest, old):
+    assert digest(old, old + "0") != digest()
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("size = 5", "size = 6"),
+        ("return 8", "return 9"),
+        ("return 14", "return 9"),
+        ("SCALE = 2", "# Why.\nSCALE = (\n    2\n)"),
+        ("class Mine:", 'class Mine:\n    """Told."""'),
+        ("import numpy as np", "import numpy as np\nimport pandas"),
+    ],
+)
+def test_comments_layout_and_other_definitions_do_not(digest, old, new):
+    assert digest(old, new) == digest()

@@ -1,0 +1,199 @@
+import json
+import os
+import random
+import shutil
+
+import numpy as np
+import pytest
+
+from tests.harness import QUICK, planner_for, rows, stored_trials, sweep, try_job
+from tests.stand_ins import Spy
+from visitbench.core.errors import InputError
+from visitbench.evaluation.prescriptions import best_threshold
+from visitbench.sweep.estimates import bytes_needed, tally
+from visitbench.sweep.planner import ATTEMPTS
+from visitbench.sweep.predictions import read_cohort, read_predictions
+from visitbench.sweep.results import load_results
+from visitbench.sweep.session import recording
+from visitbench.sweep.status import find_statuses
+
+
+@pytest.fixture
+def run(simulated_mimic, tmp_path):
+    return lambda out=tmp_path / "out", **changes: sweep(simulated_mimic, out, **changes)
+
+
+def scores(out):
+    return (out / "prescriptions" / "scores.csv").read_text()
+
+
+@pytest.mark.parametrize("search", ["greedy", "optuna"])
+def test_a_moved_folder_with_a_larger_budget_runs_only_what_is_new(run, tmp_path, search):
+    assert len(run(search=search, trials=4)) == 4
+    moved = (tmp_path / "out").rename(tmp_path / "moved")
+    assert len(run(moved, search=search, trials=4)) == 0
+    assert len(run(moved, search=search, trials=6)) == 2
+    assert len(run(moved, search=search, trials=6, splits=2)) == 6
+    assert len(run(moved, search=search, trials=6, splits=2, models=[QUICK, "popularity"])) == 2
+
+
+@pytest.mark.parametrize("search", ["greedy", "optuna"])
+def test_the_order_in_which_trials_end_and_restarts_change_nothing(run, simulated_mimic, tmp_path, search):
+    changes, rng = {"search": search, "trials": 7, "splits": 2}, random.Random(0)
+    run(**changes)
+    while (planner := planner_for(simulated_mimic, tmp_path / "other", **changes)).has_work():
+        jobs = list(iter(planner.take, None))
+        for job in rng.sample(jobs, min(3, len(jobs))):
+            try_job(planner, job)
+    run(tmp_path / "other", **changes)
+    assert scores(tmp_path / "out") == scores(tmp_path / "other")
+    assert stored_trials(tmp_path / "out").keys() == stored_trials(tmp_path / "other").keys()
+
+
+def test_a_configuration_met_twice_is_trained_once(run, tmp_path):
+    assert len(run(models=[QUICK, f"{QUICK}[noise=0.3]"])) == 1
+    assert len({row["model"] for row in rows(tmp_path / "out/prescriptions/scores.csv")}) == 2
+
+
+def test_the_best_on_validation_is_chosen_and_alone_keeps_weights(run, tmp_path):
+    run(search="greedy")
+    (results,) = load_results(tmp_path / "out")
+    (cell,) = results.cells
+    best = max(trial.valid_score for trial in cell.trials)
+    assert len(cell.trials) == 8
+    assert cell.chosen is next(trial for trial in cell.trials if trial.valid_score == best)
+    assert [t for t in cell.trials if results.store.has_weights(t.spec.key, t)] == [cell.chosen]
+
+
+def test_weights_that_another_run_chose_are_kept(run, tmp_path):
+    (job,) = run(name="untuned")
+    run(search="greedy")
+    (results,) = load_results(tmp_path / "out", "prescriptions")
+    assert results.cells[0].chosen.spec.key != job.spec.key
+    assert results.store.has_weights(job.spec.key, results.store.trial(job.spec.key))
+
+
+def test_a_key_that_is_set_is_not_searched(run):
+    assert {job.spec.config["noise"] for job in run(search="optuna", settings={"noise": 0.2})} == {0.2}
+
+
+def test_the_longest_trials_start_first(run):
+    assert [job.spec.model[-4:] for job in run(models=[QUICK, "tests.stand_ins:Slow"])] == ["Slow", "uick"]
+
+
+def test_nothing_is_fitted_or_chosen_on_test_patients(run, tmp_path):
+    Spy.shown.clear()
+    run(models=["tests.stand_ins:Spy"])
+    (results,) = load_results(tmp_path / "out")
+    trial = results.cells[0].chosen
+    predictions = read_predictions(results.store, trial)
+    tested = set(read_cohort(results.store, trial.spec.cohort).examples.patients[predictions.rows])
+    (_, train, valid), *predicted = Spy.shown
+    assert not tested & {*train.patients, *valid.patients}
+    assert [examples.targets for _, examples in predicted] == [None, None]
+    assert trial.threshold == best_threshold(valid.truth(), np.tile(predictions.scores[0], (len(valid), 1)))
+
+
+def flip(path):
+    content = bytearray(path.read_bytes())
+    content[len(content) // 2] ^= 1
+    path.write_bytes(content)
+
+
+@pytest.mark.parametrize("name", ["trial.json", "predictions.npz"])
+@pytest.mark.parametrize("damage", [flip, os.remove, lambda path: os.truncate(path, 50)])
+def test_a_damaged_trial_alone_is_trained_again(run, tmp_path, name, damage):
+    key = run(splits=2)[0].spec.key
+    before = scores(tmp_path / "out")
+    damage(next(tmp_path.glob(f"out/.store/trials/*/{key}/{name}")))
+    assert [job.spec.key for job in run(splits=2)] == [key]
+    assert scores(tmp_path / "out") == before
+
+
+def test_damaged_bookkeeping_costs_no_training(run, tmp_path):
+    run()
+    before, store = scores(tmp_path / "out"), tmp_path / "out/.store"
+    for path in [*store.glob("runs/*/run.json"), *store.glob("trials/*/*/scores-*")]:
+        flip(path)
+    shutil.rmtree(store / "cohorts")
+    assert run() == []
+    assert scores(tmp_path / "out") == before
+
+
+def test_a_failing_choice_does_not_end_its_search(run, tmp_path):
+    assert len(run(models=["tests.stand_ins:FailsAtHighNoise"], search="greedy")) == 7 + ATTEMPTS
+    (status,) = find_statuses(tmp_path / "out", None)
+    assert (status["state"], status["done"], status["failed"], status["left"]) == ("failed", 7, 1, 0)
+    assert status["models"][0]["splits_done"] == 1
+
+
+def test_a_search_under_way_has_no_score_yet(simulated_mimic, tmp_path):
+    planner = planner_for(simulated_mimic, tmp_path, search="greedy")
+    with recording(planner):
+        try_job(planner, planner.take())
+    assert rows(tmp_path / "prescriptions/scores.csv") == []
+    assert len(rows(tmp_path / "prescriptions/trials.csv")) == 1
+    assert (tally(planner).done, tally(planner).left) == (1, 7)
+    assert bytes_needed(planner, 1) > 0
+
+
+def test_out_of_gpu_memory_retries_with_less_at_a_time(run, monkeypatch):
+    import torch
+
+    fit = Spy.fit
+
+    def hungry(self, train, valid, context):
+        if context.parts < 8:
+            raise torch.OutOfMemoryError("CUDA out of memory")
+        fit(self, train, valid, context)
+
+    monkeypatch.setattr(Spy, "fit", hungry)
+    jobs = run(models=["tests.stand_ins:Spy"])
+    assert [job.parts for job in jobs] == [1, 2, 4, 8]
+    assert run(models=["tests.stand_ins:Spy"]) == []
+
+
+def test_keys_follow_what_decides_a_result_and_nothing_else(run, simulated_mimic, tmp_path):
+    (job,) = run()
+    assert sweep(shutil.copytree(simulated_mimic, tmp_path / "copy"), tmp_path / "out", name="other") == []
+    changes = [{"seed": 1}, {"protocol": "published"}, {"settings": {"cohort.max_history": 1}}]
+    assert len({job.spec.key, *(run(**change)[0].spec.key for change in changes)}) == 4
+    assert (tmp_path / "out/prescriptions-published/scores.csv").exists()
+
+
+def test_other_data_needs_another_name(run, tmp_path):
+    from visitbench_cohorts.simulator import simulate
+
+    run()
+    before = scores(tmp_path / "out")
+    simulate(tmp_path / "other", 60, 1)
+    with pytest.raises(InputError, match=r"other data.*--name"):
+        sweep(tmp_path / "other", tmp_path / "out")
+    assert scores(tmp_path / "out") == before
+
+
+def test_a_users_own_folder_is_not_overwritten(run, tmp_path):
+    (tmp_path / "out/prescriptions").mkdir(parents=True)
+    (tmp_path / "out/prescriptions/scores.csv").write_text("mine")
+    with pytest.raises(InputError, match="--name"):
+        run()
+    assert scores(tmp_path / "out") == "mine"
+
+
+def test_the_store_is_private_and_the_files_have_their_documented_columns(run, tmp_path):
+    run(splits=2)
+    store, folder = tmp_path / "out/.store", tmp_path / "out/prescriptions"
+    assert (store.stat().st_mode & 0o777, (store / ".gitignore").read_text()) == (0o700, "*\n")
+    assert {path.name: path.read_text().splitlines()[0] for path in folder.glob("*.csv")} == {
+        "scores.csv": "cohort,model,split,metric,value,n",
+        "summary.csv": "cohort,model,metric,mean,ci_low,ci_high,splits",
+        "trials.csv": "key,cohort,model,split,config,valid_score,epochs,seconds,finished_at",
+    }
+    assert "unmapped" not in json.loads((folder / "manifest.json").read_text())["cohorts"][0]["summary"]
+
+
+def test_a_later_store_format_is_refused(run, tmp_path):
+    run()
+    (tmp_path / "out/.store/FORMAT").write_text("99\n")
+    with pytest.raises(InputError, match="format 99"):
+        run()

@@ -1,0 +1,90 @@
+import pytest
+
+from tests.harness import QUICK, planner_for
+from visitbench.core.errors import InputError
+from visitbench.sweep.entrants import check_keys, enter
+from visitbench.sweep.outputs import csv_text
+from visitbench.sweep.request import Request
+from visitbench.sweep.settings import flatten, parse_settings, split_list
+from visitbench.sweep.suite import built_in_suites, load_suite
+
+
+def config(name, *layers):
+    return enter(name, layers, {}, search=False).record.config
+
+
+def test_values_are_read_as_people_type_them():
+    typed = ["lr=1e-3", " epochs = 3", "cohort.repeats=true", "encoder=a/b-1.0", "arci[heads=8].width=64"]
+    assert parse_settings(typed) == {
+        "lr": 0.001,
+        "epochs": 3,
+        "cohort.repeats": True,
+        "encoder": "a/b-1.0",
+        "arci[heads=8].width": 64,
+    }
+    assert split_list("arci[heads=8,lr=0.1], retain,") == ["arci[heads=8,lr=0.1]", "retain"]
+
+
+def test_a_setting_reaches_every_model_with_the_key_or_the_one_named():
+    typed = {"arci.epochs": 2, "epochs": 3}
+    assert [config(name, typed)["epochs"] for name in ("arci", "arci[heads=8]", "retain")] == [2, 2, 3]
+    assert config("logistic", typed) == config("logistic")
+    assert config("arci", {"arci.epochs": 9}, {"epochs": 3})["epochs"] == 3
+    assert config(QUICK, {"Quick.noise": 0.5})["noise"] == 0.5
+
+
+def test_an_ablation_stays_one():
+    assert config("arci-no-contrast", {"contrast_weight": 0.5})["contrast_weight"] == 0
+    with pytest.raises(InputError, match="cannot be set"):
+        config("arci-no-contrast", {"arci-no-contrast.contrast_weight": 0.5})
+
+
+@pytest.mark.parametrize("name", built_in_suites())
+def test_every_built_in_suite_is_valid(name):
+    request = Request(name)
+    for cohort, experiment in request.suite.cohorts.items():
+        layers, defaults = request.layers(cohort), flatten(request.suite.defaults)
+        for layer in (defaults, *layers):
+            check_keys(layer, experiment.models)
+        entrants = [enter(model, layers, defaults, search=True) for model in experiment.models]
+        assert {entrant.model_class.task for entrant in entrants} == {experiment.task}
+    assert (request.suite.search != "none") == (name in ("mimic_full", "aki", "n2c2"))
+
+
+def test_the_aki_suite_starts_its_search_from_the_papers_aki_settings(simulated_mimic, tmp_path):
+    new, repeated = planner_for(simulated_mimic, tmp_path, "aki", models=["arci"]).run.cohorts
+    arci = new.models[0]
+    assert (arci.config["heads"], arci.config["contrast_weight"], "heads" in arci.space) == (6, 0.1, True)
+    assert (new.settings.repeats, repeated.settings.repeats) == (False, True)
+    assert new.summary.examples == new.summary.patients
+
+
+SUITE = '[cohorts.mine]\ntask = "prescriptions"\nmodels = ["popularity"]\n'
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("serach = 'greedy'\n" + SUITE, "Did you mean 'search'"),
+        (SUITE.replace("models", "model"), "Did you mean 'models'"),
+        (SUITE + "splits = 0", "cohorts.mine.splits"),
+        (SUITE + "splits =\n", "not valid TOML.*line 4"),
+        (SUITE.replace("popularity", "dslam"), "a model for notes"),
+        (SUITE + "set.cohort.repeat = true", "Did you mean 'repeats'"),
+        ("", "cohorts"),
+    ],
+)
+def test_a_faulty_suite_file_is_refused_with_its_cause(text, message, simulated_mimic, tmp_path):
+    (tmp_path / "mine.toml").write_text(text)
+    with pytest.raises(InputError, match=message):
+        planner_for(simulated_mimic, tmp_path, tmp_path / "mine.toml", models=[])
+
+
+def test_a_suite_saved_on_windows_is_the_same_suite(tmp_path):
+    (tmp_path / "a.toml").write_text(SUITE)
+    (tmp_path / "b.TOML").write_text(SUITE, encoding="utf-8-sig", newline="\r\n")
+    assert load_suite(str(tmp_path / "a.toml")) == load_suite(str(tmp_path / "b.TOML"))
+
+
+def test_text_stays_text_in_a_spreadsheet():
+    assert csv_text([["=1+1", "@a", "-a", "-12", -1.5, "a=b"]]) == "'=1+1,'@a,'-a,-12,-1.5,a=b\n"
