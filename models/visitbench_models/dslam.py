@@ -21,6 +21,7 @@ from visitbench.core.model import Footprint
 from visitbench.core.schema import Schema
 from visitbench.training.bert import Bert, BertConfig, bert_encoder, bert_footprint
 from visitbench.training.notes import NoteBatch, NoteNetwork, label_loss
+from visitbench.training.packing import Packing
 from visitbench.training.pooling import MatchAttention, mean_pool
 from visitbench_models.dslam_history import History
 
@@ -118,22 +119,13 @@ class Dslam(NoteNetwork):
         notes = self.read(batch.table, batch.notes, attention)  # Eqs. 9 and 11-13
         return self.posterior(self.dropout(notes), batch.packing.sizes)
 
-    def divergence(self, posterior: Gaussian, sizes: list[int]) -> Tensor:
+    def divergence(self, posterior: Gaussian, packing: Packing) -> Tensor:
         """(visits,): the KL from N(0, I) at a first visit, and from the prior at later ones."""
-        first, later = map(
-            Gaussian._make, zip(*(part.tensor_split(sizes[:1]) for part in posterior), strict=True)
-        )
-        followed = [
-            means[:size] for means, size in zip(posterior.mean.split(sizes), [*sizes[1:], 0], strict=True)
-        ]
-        zeros, reduction = torch.zeros_like(first.mean), self.config.kl_reduction
-        first_kl, later_kl = first.kl(Gaussian(zeros, zeros)), later.kl(self.prior(torch.cat(followed)))
-        return torch.cat(
-            [
-                first_kl.mean(dim=1) if reduction == "mean" else first_kl.sum(dim=1),
-                later_kl.sum(dim=1) if reduction == "sum" else later_kl.mean(dim=1),
-            ]
-        )
+        patients, later = packing.sizes[0], self.prior(packing.before(posterior.mean))
+        zeros = posterior.mean.new_zeros(patients, self.config.width)
+        kl = posterior.kl(Gaussian(torch.cat([zeros, later.mean]), torch.cat([zeros, later.log_variance])))
+        summed = {"released": patients, "sum": len(kl), "mean": 0}[self.config.kl_reduction]
+        return torch.cat([kl[:summed].sum(dim=1), kl[summed:].mean(dim=1)])
 
     def forward(self, batch: NoteBatch) -> Tensor:
         return self.fc8(batch.labelled(self.infer(batch).mean))
@@ -142,7 +134,7 @@ class Dslam(NoteNetwork):
         """The negative ELBO of Eq. 4, from one sample."""
         posterior = self.infer(batch)
         likelihood = label_loss(self.fc8(batch.labelled(posterior.sample())), targets)  # Eq. 17
-        divergence = batch.labelled(self.divergence(posterior, batch.packing.sizes))
+        divergence = batch.labelled(self.divergence(posterior, batch.packing))
         return batch.mean(likelihood + self.config.kl_weight * divergence)
 
     @torch.no_grad()

@@ -44,7 +44,7 @@ class Svm(_OnMeanVectors):
     """A linear SVM. Its scores rank visits and cross 0.5 at its boundary, but are not calibrated."""
 
     config: SvmConfig
-    space = {"c": (0.001, 0.01, 0.1, 1.0), "vector_passes": (5, 10, 30)}
+    space = {"c": (0.001, 0.01, 0.1, 1.0), "vector_passes": (10, 30, 60)}
 
     def fit(self, train: Examples, valid: Examples, context: Context) -> None:
         from sklearn.svm import LinearSVC
@@ -79,7 +79,7 @@ class Xgboost(_OnMeanVectors):
         "depth": (2, 4, 6),
         "shrinkage": (0.03, 0.1, 0.3),
         "trees": (100, 300),
-        "vector_passes": (5, 10, 30),
+        "vector_passes": (10, 30, 60),
     }
 
     def fit(self, train: Examples, valid: Examples, context: Context) -> None:

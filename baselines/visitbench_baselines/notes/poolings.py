@@ -3,19 +3,30 @@
 from math import inf
 
 from torch import Tensor, nn
+from torch.nn.functional import pad
 
+from visitbench.training.kernels import tanh
 from visitbench.training.pooling import MatchAttention, mean_pool
 
 
-class Convolution(nn.Conv1d):
-    """CAML's phrase features (Mullenbach et al., NAACL 2018). Beyond a note's ends it reads zeros."""
+class Convolution(nn.Module):
+    """CAML's phrase features (Mullenbach et al., NAACL 2018). Beyond a note's ends it reads zeros.
+
+    Convolution libraries plan afresh for each new shape. So the notes are laid end to end, with zeros
+    between them, in one row whose length is rounded up.
+    """
 
     def __init__(self, inputs: int, width: int, kernel: int) -> None:
-        super().__init__(inputs, width, kernel, padding=kernel // 2)
+        super().__init__()
+        self.reach = kernel // 2
+        self.filters = nn.Conv2d(inputs, width, (1, kernel), padding=(0, self.reach))
 
-    def phrases(self, states: Tensor, mask: Tensor) -> Tensor:
-        # An even kernel gives one position more than there are tokens.
-        return self((states * mask.unsqueeze(2)).mT)[:, :, : mask.shape[1]].tanh().mT
+    def forward(self, states: Tensor, mask: Tensor) -> Tensor:
+        notes, tokens = mask.shape
+        row = pad(states * mask.unsqueeze(2), (0, 0, 0, self.reach)).flatten(0, 1)
+        rounded = pad(row, (0, 0, 0, -len(row) % 64))[None, None]  # (1, 1, positions, inputs)
+        filtered = self.filters(rounded.permute(0, 3, 1, 2))[0, :, 0].T
+        return tanh(filtered[: len(row)].unflatten(0, (notes, -1))[:, :tokens])
 
 
 class PerLabel(nn.Module):
@@ -28,7 +39,7 @@ class PerLabel(nn.Module):
         self.queries = nn.Linear(width, labels, bias=False)
 
     def forward(self, states: Tensor, mask: Tensor) -> Tensor:
-        phrases = self.convolution.phrases(states, mask)
+        phrases = self.convolution(states, mask)
         scores = self.queries(phrases).mT.masked_fill(~mask.unsqueeze(1), -inf)  # (notes, labels, tokens)
         return scores.softmax(dim=2) @ phrases
 
@@ -43,7 +54,7 @@ class SelfAttention(nn.Module):
         self.attention = MatchAttention(width, width)
 
     def forward(self, states: Tensor, mask: Tensor) -> Tensor:
-        return self.attention(self.convolution.phrases(states, mask), mask).unsqueeze(1)
+        return self.attention(self.convolution(states, mask), mask).unsqueeze(1)
 
 
 class Mean(nn.Module):

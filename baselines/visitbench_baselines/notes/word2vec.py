@@ -29,7 +29,7 @@ class Word2vecConfig(Config, frozen=True):
     max_tokens: int = Field(300, ge=3)
     """How many of each note's words are read. Words without a vector do not count."""
     vector_size: int = Field(100, ge=1)
-    vector_passes: int = Field(10, ge=1)
+    vector_passes: int = Field(30, ge=1)
     """Word2vec's passes over the training notes."""
     min_count: int = Field(3, ge=1)
     """Rarer words get no vector."""
@@ -59,7 +59,7 @@ class WordVectors:
     def fit(cls, config: Word2vecConfig, train: Notes, context: Context) -> WordVectors:
         """Fitted once for all the models of a split."""
         settings = (config.vector_size, config.vector_passes, config.min_count, context.seed)
-        notes = (train.corpus.digest, sha256(train.rows.astype(np.int64)).hexdigest())
+        notes = (train.corpus.digest, sha256(train.rows.astype(np.int64).tobytes()).hexdigest())
         name = shared_name("word2vec", *notes, *settings, code_version(__file__, "gensim"))
         return cls.load(context.shared(name, lambda folder: cls._train(train, *settings).save(folder)))
 

@@ -18,13 +18,22 @@ from visitbench.core.examples import Corpus
 from visitbench.core.model import Footprint
 from visitbench.core.ragged import Ragged, spans
 from visitbench.training.chunks import Budget, by_length, padded
+from visitbench.training.kernels import Dropout
 from visitbench.training.notes import NoteConfig, mixed_precision, note_footprint, uses_bf16
 from visitbench.training.pretrained import Pretrained, find_encoder, unusable
-from visitbench.training.tokens import TokenEncoder, code_version, shared_name, shared_table, shared_tokens
+from visitbench.training.tokens import (
+    TokenEncoder,
+    TokenLinear,
+    code_version,
+    shared_name,
+    shared_table,
+    shared_tokens,
+)
 from visitbench.training.transfer import to_device
 
 # cuDNN's attention plans afresh for every new shape, and chunks seldom repeat one.
 _ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+_QUICKER = {nn.Linear: TokenLinear, nn.Dropout: Dropout}
 
 
 class BertConfig(NoteConfig, frozen=True):
@@ -82,8 +91,11 @@ class TunedBert(Bert):
         super().__init__(config)
         self.bert = _model(self.pretrained)
         self.activation_bytes = 128 * self.pretrained.layers * self.width
+        self.bert.get_input_embeddings().weight.register_post_accumulate_grad_hook(_densify)
 
     def forward(self, values: Tensor, mask: Tensor) -> Tensor:
+        # On a CPU, a dense gradient of the whole vocabulary for every chunk costs as much as a short note.
+        self.bert.get_input_embeddings().sparse = values.is_cpu
         return _token_states(self.bert, values, mask)
 
 
@@ -137,6 +149,11 @@ def _checked(config: BertConfig) -> Pretrained:
     return encoder
 
 
+def _densify(parameter: Tensor) -> None:
+    if parameter.grad is not None and parameter.grad.is_sparse:
+        parameter.grad = parameter.grad.to_dense()
+
+
 def _token_states(bert: Any, ids: Tensor, mask: Tensor) -> Tensor:
     if bert.config.model_type == "bert":
         # transformers takes a 4-D mask as it is; it reads a 2-D one's values, which waits for the GPU.
@@ -173,7 +190,7 @@ def _tokenizer(encoder: Pretrained) -> Any:
         return transformers.AutoTokenizer.from_pretrained(encoder.folder, trust_remote_code=False)
 
 
-def _model(encoder: Pretrained) -> nn.Module:
+def _model(encoder: Pretrained) -> Any:
     with _loading(encoder) as transformers:
         model, report = transformers.AutoModel.from_pretrained(
             encoder.folder, dtype=torch.float32, output_loading_info=True, trust_remote_code=False
@@ -182,4 +199,6 @@ def _model(encoder: Pretrained) -> nn.Module:
         raise unusable(encoder.name, "its weights do not cover the model that its config.json describes")
     if hasattr(model, "pooler"):
         model.pooler = None
+    for module in model.modules():
+        module.__class__ = _QUICKER.get(type(module), type(module))
     return model

@@ -2,7 +2,10 @@
 
 from math import inf, sqrt
 
+import torch
 from torch import Tensor, nn
+
+from visitbench.training.kernels import linear
 
 
 def mean_pool(states: Tensor, mask: Tensor) -> Tensor:
@@ -30,13 +33,22 @@ class MatchAttention(nn.Module):
         """(notes, tokens): g of Eq. 12. `labels` is (descriptions, inputs)."""
         scale = sqrt(self.fc3.out_features)
         if labels is None:
-            keys = states @ (self.fc4.weight.T @ self.fc3.weight / scale)
-            similarity = (states @ keys.mT).masked_fill_(~mask.unsqueeze(1), -inf)  # (notes, tokens, tokens)
+            keys = linear(states.flatten(0, 1), self.fc3.weight.T @ self.fc4.weight / scale)
+            best = _best_match(states, keys.unflatten(0, mask.shape), mask)
         else:
             keys = self.fc4(labels) @ self.fc3.weight / scale
-            similarity = states @ keys.T  # (notes, tokens, descriptions)
-        return similarity.max(dim=2).values.masked_fill(~mask, -inf).softmax(dim=1)
+            best = (states @ keys.T).max(dim=2).values
+        return best.masked_fill(~mask, -inf).softmax(dim=1)
 
     def forward(self, states: Tensor, mask: Tensor, labels: Tensor | None = None) -> Tensor:
         """(notes, tokens, inputs) to (notes, width): e of Eq. 13."""
         return self.fc3(_weighted_sum(states, self.weights(states, mask, labels)))
+
+
+def _best_match(states: Tensor, keys: Tensor, mask: Tensor) -> Tensor:
+    """Each token's largest product with a key of its note. Only that key has a gradient, so none is kept
+    for the (tokens, tokens) table that finds it."""
+    with torch.no_grad():
+        hidden = states.new_zeros(mask.shape).masked_fill_(~mask, -inf).unsqueeze(1)
+        winners = torch.baddbmm(hidden, states, keys.mT).max(dim=2, keepdim=True).indices
+    return (states * keys.gather(1, winners.expand_as(keys))).sum(dim=2)

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from visitbench.core.context import Context
 from visitbench.core.examples import Corpus, Notes
 from visitbench.core.ragged import Ragged
+from visitbench.training.kernels import Linear
 
 
 class TokenEncoder(nn.Module):
@@ -37,6 +38,13 @@ class TokenEncoder(nn.Module):
 
     def load(self, folder: Path) -> None:
         """Take the place of `prepare`."""
+
+
+class TokenLinear(Linear):
+    """The CPU's quicker linear layer, for (texts, tokens, width)."""
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return super().forward(inputs.flatten(0, -2)).unflatten(0, inputs.shape[:-1])
 
 
 @cache
