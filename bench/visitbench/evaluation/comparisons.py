@@ -1,0 +1,56 @@
+"""Whether one model beats another on repeated splits of the same patients."""
+
+import math
+from collections.abc import Mapping
+from typing import TypeVar
+
+from scipy.special import stdtr
+
+from visitbench.evaluation.intervals import standard_error
+
+LEVEL = 0.05
+Key = TypeVar("Key")
+BySplit = Mapping[int, float]
+
+
+def differences(first: BySplit, second: BySplit) -> list[float]:
+    """`first` minus `second`, on the splits that both have."""
+    return [first[split] - second[split] for split in sorted(first.keys() & second.keys())]
+
+
+def paired_p(first: BySplit, second: BySplit, corrected: bool = True) -> float | None:
+    """The two-sided paired t-test, with Nadeau and Bengio's variance. None without two shared splits."""
+    gaps = differences(first, second)
+    if len(gaps) < 2:
+        return None
+    mean, error = math.fsum(gaps) / len(gaps), standard_error(gaps, corrected)
+    if error == 0:
+        return float(mean == 0)
+    return float(2 * stdtr(len(gaps) - 1, -abs(mean) / error))
+
+
+def holm(p_values: Mapping[Key, float]) -> dict[Key, float]:
+    """Holm's step-down adjustment of a family of tests."""
+    adjusted, highest = {}, 0.0
+    for place, (key, p) in enumerate(sorted(p_values.items(), key=lambda item: item[1])):
+        highest = max(highest, (len(p_values) - place) * p)
+        adjusted[key] = min(highest, 1.0)
+    return adjusted
+
+
+def against(reference: BySplit, others: Mapping[Key, BySplit], corrected: bool = True) -> dict[Key, float]:
+    """Holm-adjusted p-values of all the models that can be tested against one."""
+    tests = {key: paired_p(scores, reference, corrected) for key, scores in others.items()}
+    return holm({key: p for key, p in tests.items() if p is not None})
+
+
+def best_of(models: Mapping[Key, BySplit], sign: int = 1) -> Key | None:
+    """The highest mean, or the lowest for a `sign` of -1.
+
+    Splits differ in difficulty, so a model takes the lead only on the splits that it shares with the leader.
+    """
+    leader = None
+    for key in sorted((key for key in models if models[key]), key=lambda key: -len(models[key])):
+        if leader is None or sign * math.fsum(differences(models[key], models[leader])) > 0:
+            leader = key
+    return leader

@@ -1,0 +1,86 @@
+"""The main score tables, for a terminal or a log file."""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from math import ceil
+
+from rich import box
+from rich.console import Console
+from rich.table import Table as RichTable
+from rich.text import Text
+
+from visitbench.report.grid import BOLD_NOTE
+from visitbench.report.study import Study
+from visitbench.report.table import Cell, Table
+from visitbench.report.tables.scores import main_tables
+from visitbench.report.text import one_line, sentence, unique
+from visitbench.sweep.results import Results
+from visitbench.sweep.scores import score_rows
+
+_ASCII = str.maketrans({"±": "~", "†": "v", "‡": "!", "↑": "^", "↓": "v", "–": "-", "−": "-"})
+_WIDEST_NAME = 30
+
+
+def print_results(console: Console, results: Results, corrected: bool = False) -> None:
+    def say(words: str, style: str = "") -> None:
+        console.print(_text(console, words, style), highlight=False)
+
+    for study in Study.all_of(results, score_rows(results), corrected):
+        tables = list(main_tables(study))
+        console.print()
+        say(study.setting, "bold")
+        say(study.averaging)
+        for caveat in study.caveats:
+            say(caveat, "yellow")
+        for table in tables:
+            for part in _parts(console, table):
+                console.print()
+                console.print(part)
+        console.print()
+        for note in unique(note for table in tables for note in table.notes if note not in study.absences):
+            say("* The best." if note == BOLD_NOTE else note, "dim")
+        for absence in study.absences:
+            say(absence, "yellow")
+    for name, reason in results.run.skipped.items():
+        console.print()
+        say(f"Skipped cohort {name}: {sentence(reason)}", "yellow")
+
+
+def _text(console: Console, words: str, style: str = "") -> Text:
+    """Rich reads no markup in a `Text`."""
+    if console.options.ascii_only:
+        words = words.translate(_ASCII).encode("ascii", "backslashreplace").decode()
+    return Text(one_line(words), style)
+
+
+def _words(cell: Cell) -> str:
+    """A log file has no bold, so the best gets a star too."""
+    spread = f"±{cell.spread.removeprefix('0')}" if cell.spread else ""
+    return f"{cell.text}{spread}{'*' * cell.bold}{cell.mark} {cell.aside}".rstrip()
+
+
+def _parts(console: Console, table: Table) -> Iterator[RichTable]:
+    """One for each group of columns, split further where the terminal is too narrow."""
+    head = [column.title for column in table.columns]
+    body = [[row.model + row.cells[0].mark, *map(_words, row.cells[1:])] for row in table.rows]
+    widths = [max(map(len, column)) + 1 for column in zip(head, *body, strict=True)]
+    room = console.width - min(widths[0], _WIDEST_NAME) + 1
+    for group, run in groupby(range(1, len(head)), lambda place: table.columns[place].group):
+        for places in _fitted(list(run), widths, room):
+            part = RichTable(box=box.SIMPLE_HEAD, show_edge=False, padding=0)
+            part.add_column(_text(console, group or table.title.split()[0]), overflow="fold")
+            for place in places:
+                part.add_column(_text(console, head[place]), no_wrap=True)
+            for row, words in zip(table.rows, body, strict=True):
+                part.add_row(*(_text(console, words[at], "bold" * row.cells[at].bold) for at in (0, *places)))
+            yield part
+
+
+def _fitted(places: list[int], widths: Sequence[int], room: int) -> list[list[int]]:
+    """As few runs of columns as fit, about equally long."""
+    for count in range(1, len(places)):
+        size = ceil(len(places) / count)
+        runs = [places[start : start + size] for start in range(0, len(places), size)]
+        if all(sum(widths[place] for place in run) <= room for run in runs):
+            return runs
+    return [[place] for place in places]
