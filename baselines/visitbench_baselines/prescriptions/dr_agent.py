@@ -11,12 +11,13 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from visitbench.core.schema import Schema
-from visitbench.training.drugs import DrugBatch, DrugNetwork
+from visitbench.training.drugs import DrugBatch
 from visitbench.training.kernels import Dropout, Linear, linear, tanh
 from visitbench.training.losses import bce
 from visitbench.training.recurrent import gru_step
 from visitbench.training.transfer import to_device
-from visitbench_baselines.prescriptions.visits import BaselineConfig, VisitEmbedding
+from visitbench_baselines.prescriptions.baseline import Baseline, BaselineConfig
+from visitbench_baselines.prescriptions.visits import VisitEmbedding
 
 
 class DrAgentConfig(BaselineConfig, frozen=True):
@@ -57,7 +58,7 @@ class Agent(nn.Module):
         return Decisions(action, taken, -(policy * log_policy).sum(dim=1), self.value(hidden).squeeze(1))
 
 
-class DrAgent(DrugNetwork):
+class DrAgent(Baseline):
     config: DrAgentConfig
     space = {
         "lr": (3e-4, 1e-3, 3e-3, 1e-2),

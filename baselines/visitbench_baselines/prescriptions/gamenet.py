@@ -15,6 +15,7 @@ from visitbench.core.schema import Schema
 from visitbench.training.drugs import DrugBatch
 from visitbench.training.kernels import Dropout, Linear
 from visitbench.training.packing import Packing
+from visitbench_baselines.prescriptions.baseline import rectified
 from visitbench_baselines.prescriptions.matrices import multi_hot
 from visitbench_baselines.prescriptions.safety import Recommender, SafetyConfig
 from visitbench_baselines.prescriptions.visits import PatientQuery
@@ -70,9 +71,7 @@ class GameNet(Recommender):
         self.ehr_gcn = Gcn(torch.zeros_like(self.interactions.matrix), config)
         self.ddi_gcn = Gcn(self.interactions.matrix, config)
         self.ddi_share = nn.Parameter(torch.empty(()).uniform_(-0.1, 0.1))
-        self.output = nn.Sequential(
-            nn.ReLU(), Linear(3 * width, 2 * width), nn.ReLU(), Linear(2 * width, len(schema.labels))
-        )
+        self.output = rectified(3 * width, 2 * width) + rectified(2 * width, len(schema.labels))
 
     def prepare(self, train: Examples) -> None:
         """Join the drugs that any visit of a training patient has together."""

@@ -12,9 +12,10 @@ from pydantic import Field, model_validator
 from torch import Tensor, nn
 
 from visitbench.core.schema import Schema
-from visitbench.training.drugs import DrugBatch, DrugNetwork
+from visitbench.training.drugs import DrugBatch
 from visitbench.training.kernels import Linear
 from visitbench.training.losses import Interactions
+from visitbench_baselines.prescriptions.baseline import Baseline
 from visitbench_baselines.prescriptions.safety import SafetyConfig, accuracy_loss
 from visitbench_baselines.prescriptions.visits import VisitEmbedding
 
@@ -23,7 +24,7 @@ _EARLIER_SHARE = 0.25
 
 
 class MicronConfig(SafetyConfig, frozen=True):
-    lr: float = Field(2e-4, gt=0)
+    lr: float = Field(1e-3, gt=0)
     ddi_target: float = Field(0.08, gt=0, le=1)
     reconstruction_weight: float = Field(1.0, ge=0)
     add_above: float = Field(0.8, ge=0, le=1)
@@ -36,11 +37,11 @@ class MicronConfig(SafetyConfig, frozen=True):
         return self
 
 
-class Micron(DrugNetwork):
+class Micron(Baseline):
     config: MicronConfig
     needs = ("interactions",)
     space = {
-        "lr": (2e-4, 5e-4, 1e-3, 3e-3),
+        "lr": (2e-4, 5e-4, 1e-3, 2e-3),
         "reconstruction_weight": (0.1, 1.0, 10.0),
         "dropout": (0.0, 0.2, 0.5),
         "width": (64, 128, 256),
@@ -59,6 +60,9 @@ class Micron(DrugNetwork):
             Linear(width, 4 * width), nn.ReLU(inplace=True), Linear(4 * width, len(schema.labels))
         )
         self.interactions = Interactions(schema)
+
+    def start_from(self, logits: Tensor) -> None:
+        self.prescription[-1].get_parameter("bias").copy_(logits)
 
     def optimizer(self) -> torch.optim.Optimizer:
         return torch.optim.RMSprop(self.parameters(), lr=self.config.lr, foreach=True)

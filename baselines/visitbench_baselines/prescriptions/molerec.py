@@ -16,6 +16,7 @@ from torch.nn import functional
 from visitbench.core.schema import Schema
 from visitbench.training.drugs import DrugBatch
 from visitbench.training.kernels import Linear, linear
+from visitbench_baselines.prescriptions.baseline import rectified
 from visitbench_baselines.prescriptions.chemistry import Formulary, Graph, featured_graph
 from visitbench_baselines.prescriptions.gin import Gin
 from visitbench_baselines.prescriptions.safety import Recommender, SafetyConfig
@@ -26,7 +27,6 @@ _HEADS = 2
 
 
 class MoleRecConfig(SafetyConfig, frozen=True):
-    lr: float = Field(5e-4, gt=0)
     layers: int = Field(4, ge=1)
     """Of each GIN."""
     steepness: float = Field(2.5, gt=0)
@@ -94,18 +94,24 @@ class MoleRec(Recommender):
         has_fragment = formulary.has_fragment
         encoded = [] if config.fragment_table else formulary.fragments
         self.query = PatientQuery(len(schema.drugs), config)
-        self.relevance = nn.Sequential(nn.ReLU(), Linear(width, has_fragment.shape[1]), nn.Sigmoid())
+        self.relevance = rectified(width, has_fragment.shape[1]).append(nn.Sigmoid())
         self.molecules = Structures(formulary.molecules, formulary.stand_ins, config)
         self.mean_of_molecules = SparseMap(formulary.mean_of_molecules)
         self.fragments = Structures(encoded, has_fragment.shape[1] - len(encoded), config)
         self.interaction = SetAttention(width)
         self.drug_query, self.fragment_key = Linear(width, width), Linear(width, width)
         self.hidden, self.score = Linear(width, width // 2), Linear(width // 2, 1)
+        for layer in (self.hidden, self.score):
+            nn.init.kaiming_uniform_(layer.weight, nonlinearity="relu")
         # (labels, most fragments): each drug's own fragments first, then padding.
         members = np.argsort(~has_fragment, axis=1, kind="stable")[:, : has_fragment.sum(axis=1).max()]
         is_member = np.take_along_axis(has_fragment, members, axis=1)
         self.register_buffer("members", torch.tensor(members), persistent=False)
         self.register_buffer("is_member", torch.tensor(is_member), persistent=False)
+
+    def start_from(self, logits: Tensor) -> None:
+        """All drugs share one scorer, and so one bias."""
+        self.score.bias.copy_(logits.sigmoid().mean().logit())
 
     def _of_members(self, fragments: Tensor) -> Tensor:
         """(fragments, n) to (labels, most fragments, n)."""

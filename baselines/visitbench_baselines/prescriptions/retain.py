@@ -5,13 +5,14 @@ Attention Mechanism", NeurIPS 2016). It is trained with Adam, as the other netwo
 from torch import Tensor, nn
 
 from visitbench.core.schema import Schema
-from visitbench.training.drugs import DrugBatch, DrugNetwork
+from visitbench.training.drugs import DrugBatch
 from visitbench.training.kernels import Dropout, Linear
 from visitbench.training.retain import RetainAttention
-from visitbench_baselines.prescriptions.visits import BaselineConfig, VisitEmbedding
+from visitbench_baselines.prescriptions.baseline import Baseline, BaselineConfig
+from visitbench_baselines.prescriptions.visits import VisitEmbedding
 
 
-class Retain(DrugNetwork):
+class Retain(Baseline):
     config: BaselineConfig
     space = {
         "lr": (3e-4, 1e-3, 3e-3, 1e-2),

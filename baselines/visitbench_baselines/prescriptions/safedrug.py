@@ -21,7 +21,6 @@ from visitbench_baselines.prescriptions.visits import PatientQuery
 
 
 class SafeDrugConfig(SafetyConfig, frozen=True):
-    lr: float = Field(5e-4, gt=0)
     kp: float = Field(0.05, gt=0)
     """How far above the target the DDI rate is when β reaches 0."""
     molecules_per_drug: int = Field(3, ge=1)
@@ -43,7 +42,10 @@ class Mpnn(nn.Module):
         prints_of_kind, fingerprints = tally(kinds)
         readers = np.array([len(near) for near in reach], np.float32)[:, None]
         self.spread = SparseMap(prints_of_kind)
-        self.total = SparseMap(graph.membership() @ kind_of.multiply(readers))
+        total = graph.membership() @ kind_of.multiply(readers)
+        # A sum of hundreds of positive messages would saturate the match's sigmoid from the first step. One
+        # constant scales them all, as scaling the second layer would.
+        self.total = SparseMap(total * (len(graph.sizes) / max(total.sum(), 1) / width**0.5))
         self.fingerprints = nn.Parameter(torch.randn(len(fingerprints), width))
         self.first, self.second = Linear(width, width), Linear(width, width)
 
@@ -73,13 +75,22 @@ class SafeDrug(Recommender):
         labels, fragments = formulary.has_fragment.shape
         self.query = PatientQuery(len(schema.drugs), config)
         self.mpnn = Mpnn(Graph.joined([element_graph(smiles) for smiles in formulary.molecules]), width)
-        self.stand_ins = nn.Parameter(torch.randn(formulary.stand_ins, width))
+        self.stand_ins = nn.Parameter(torch.randn(formulary.stand_ins, width) * width**-0.5)
         self.mean_of_molecules = SparseMap(formulary.mean_of_molecules)
         self.global_residual, self.global_norm = Linear(labels, labels), nn.LayerNorm(labels)
         self.fragment_scores, self.local_output = Linear(width, fragments), Linear(fragments, labels)
         self.register_buffer(
             "has_fragment", torch.from_numpy(formulary.has_fragment).float(), persistent=False
         )
+
+    def start_from(self, logits: Tensor) -> None:
+        """The global branch starts near 1, so that the product starts near the local branch."""
+        self.global_norm.weight.fill_(0.1)
+        self.global_norm.bias.fill_(1.0)
+        # The mask leaves each drug few inputs, each near 0.5.
+        weight = self.local_output.weight.normal_().mul_(self.has_fragment)
+        weight /= self.has_fragment.sum(dim=1, keepdim=True).sqrt()
+        self.local_output.bias.copy_(logits - weight.sum(dim=1) / 2)
 
     def encode_drugs(self) -> Tensor:
         """(labels, width)."""

@@ -8,12 +8,14 @@ from torch import Tensor
 
 from visitbench.core.model import Need
 from visitbench.core.schema import Schema
-from visitbench.training.drugs import DrugBatch, DrugNetwork
+from visitbench.training.drugs import DrugBatch
 from visitbench.training.losses import Interactions, bce, hinge
-from visitbench_baselines.prescriptions.visits import BaselineConfig
+from visitbench_baselines.prescriptions.baseline import Baseline, BaselineConfig
 
 
 class SafetyConfig(BaselineConfig, frozen=True):
+    lr: float = Field(3e-3, gt=0)
+    """Above the papers', which update after each visit and so take a hundred times the steps."""
     width: int = Field(64, ge=1)
     margin_weight: float = Field(0.05, ge=0, le=1)
     """The margin loss's share of the accuracy loss; BCE has the rest."""
@@ -28,7 +30,7 @@ def accuracy_loss(logits: Tensor, targets: Tensor, margin_weight: float) -> Tens
     return (1 - margin_weight) * bce(logits, targets) + margin_weight * hinge(logits.sigmoid(), targets)
 
 
-class Recommender(DrugNetwork):
+class Recommender(Baseline):
     """Matches a patient against encoded drugs, and minimises β × accuracy loss + (1 − β) × DDI loss.
 
     The papers update on one visit at a time, so each example of a batch has its own DDI rate and β.

@@ -12,10 +12,11 @@ from pydantic import Field, model_validator
 from torch import Tensor, nn
 
 from visitbench.core.schema import Schema
-from visitbench.training.drugs import DrugBatch, DrugNetwork
+from visitbench.training.drugs import DrugBatch
 from visitbench.training.kernels import Dropout, Linear
 from visitbench.training.packing import Packing
-from visitbench_baselines.prescriptions.visits import BaselineConfig, VisitEmbedding
+from visitbench_baselines.prescriptions.baseline import Baseline, BaselineConfig
+from visitbench_baselines.prescriptions.visits import VisitEmbedding
 
 
 class TransformerConfig(BaselineConfig, frozen=True):
@@ -59,7 +60,7 @@ class Layer(nn.Module):
         return states + self.feed_forward(states)
 
 
-class Transformer(DrugNetwork):
+class Transformer(Baseline):
     config: TransformerConfig
     space = {
         "lr": (3e-4, 1e-3, 3e-3),

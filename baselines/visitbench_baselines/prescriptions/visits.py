@@ -5,17 +5,12 @@ paper's comparison, both streams get the drug history, each with embeddings of i
 """
 
 import torch
-from pydantic import Field
 from torch import Tensor, nn
 
 from visitbench.training.drugs import DrugBatch
 from visitbench.training.kernels import Dropout, Linear
-from visitbench.training.network import NetworkConfig
 from visitbench.training.recurrent import Gru
-
-
-class BaselineConfig(NetworkConfig, frozen=True):
-    dropout: float = Field(0.5, ge=0, lt=1)
+from visitbench_baselines.prescriptions.baseline import BaselineConfig, rectified
 
 
 class VisitEmbedding(nn.Module):
@@ -24,8 +19,8 @@ class VisitEmbedding(nn.Module):
     def __init__(self, drugs: int, width: int, dropout: float) -> None:
         super().__init__()
         self.sum = Linear(drugs, width, bias=False)
-        # Small, because a visit adds up dozens of them and must not saturate a GRU.
-        nn.init.uniform_(self.sum.weight, -0.1, 0.1)
+        # A sum of about a dozen has unit variance.
+        nn.init.uniform_(self.sum.weight, -0.5, 0.5)
         self.dropout = Dropout(dropout)
 
     def forward(self, batch: DrugBatch) -> Tensor:
@@ -39,7 +34,7 @@ class PatientQuery(nn.Module):
         super().__init__()
         self.embedding = VisitEmbedding(drugs, 2 * config.width, config.dropout)
         self.first, self.second = Gru(config.width, config.width), Gru(config.width, config.width)
-        self.query = nn.Sequential(nn.ReLU(), Linear(2 * config.width, config.width))
+        self.query = rectified(2 * config.width, config.width)
 
     def _states(self, batch: DrugBatch) -> Tensor:
         streams = zip((self.first, self.second), self.embedding(batch).chunk(2, dim=1), strict=True)
