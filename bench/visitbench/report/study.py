@@ -121,11 +121,15 @@ class Study:
         return f"{self.data}, {self.run.protocol} protocol."
 
     @property
+    def interval_kind(self) -> str:
+        return "Nadeau-Bengio corrected" if self.corrected else "Student"
+
+    @property
     def averaging(self) -> str:
         if self.cohort.splits == 1:
             return "One 80/20 split by patient, so there are no intervals."
-        kind = "Nadeau-Bengio corrected" if self.corrected else "Student"
-        return f"Mean and 95% {kind} interval over {self.cohort.splits} random 80/20 splits by patient."
+        splits = f"{self.cohort.splits} random 80/20 splits by patient"
+        return f"Mean and 95% {self.interval_kind} interval over {splits}."
 
     @property
     def provenance(self) -> str:

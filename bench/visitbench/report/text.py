@@ -35,3 +35,8 @@ def sentence(text: str) -> str:
 def unique(items: Iterable[str]) -> list[str]:
     """In order, without repeats or blanks."""
     return [item for item in dict.fromkeys(items) if item]
+
+
+def code_point(character: str) -> str:
+    """Stands in for a character that a font lacks."""
+    return f"[U+{ord(character):04X}]"

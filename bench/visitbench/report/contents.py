@@ -1,0 +1,61 @@
+"""Which tables and figures a run gets, and in what order."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from visitbench.report.figures.canvas import Drawing, styled
+from visitbench.report.figures.intents import intents
+from visitbench.report.figures.roc import roc
+from visitbench.report.figures.scores import heads, losses, scores
+from visitbench.report.figures.training import cost, learning_curves, search_progress
+from visitbench.report.methods import methods
+from visitbench.report.study import Study
+from visitbench.report.table import Table
+from visitbench.report.tables.audits import controls, protocols
+from visitbench.report.tables.cohorts import filters
+from visitbench.report.tables.paper import beside_paper
+from visitbench.report.tables.scores import further_tables, main_tables
+from visitbench.report.tables.settings import hyperparameters
+
+Exhibit = Table | Drawing
+
+
+@dataclass(frozen=True)
+class Chapter:
+    """All that the report says about one cohort."""
+
+    study: Study
+    sections: dict[str, list[Exhibit]]
+    remarks: list[str]
+    methods: str
+
+    @property
+    def exhibits(self) -> list[Exhibit]:
+        return [exhibit for section in self.sections.values() for exhibit in section]
+
+
+def chapter(study: Study, partners: Sequence[Study]) -> Chapter:
+    """`partners` are the cohorts of the same run under the other protocol."""
+    partner = next((other for other in partners if other.cohort.name == study.cohort.name), None)
+    remarks = []
+    if partner and not _same_source(study, partner):
+        remarks.append(f"There is no protocol audit, since {partner.run.name} was made from other files.")
+        partner = None
+    with styled():
+        sections: dict[str, Iterable[Exhibit | None]] = {
+            "Results": [scores(study), *main_tables(study), *beside_paper(study)],
+            "Checks": [controls(study), partner and protocols(study, partner), *further_tables(study)],
+            "Inside the models": [draw(study) for draw in (roc, heads, losses, intents)],
+            "Training": [
+                *(draw(study) for draw in (learning_curves, search_progress, cost)),
+                hyperparameters(study),
+            ],
+            "Cohort": [filters(study)],
+        }
+    filled = {name: found for name, exhibits in sections.items() if (found := [*filter(None, exhibits)])}
+    return Chapter(study, filled, remarks, methods(study))
+
+
+def _same_source(first: Study, second: Study) -> bool:
+    one, other = first.cohort.summary, second.cohort.summary
+    return one.task == other.task and sorted(one.files.values()) == sorted(other.files.values())

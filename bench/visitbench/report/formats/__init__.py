@@ -1,0 +1,1 @@
+"""How a table is written. Each format keeps users' text as text."""

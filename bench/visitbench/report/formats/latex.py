@@ -1,0 +1,123 @@
+"""Booktabs tables that plain pdflatex compiles, with the packages `booktabs` and `graphicx`."""
+
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+from visitbench.report.table import Cell, Column, Row, Table
+from visitbench.report.text import code_point, one_line
+
+_SYMBOLS = {
+    **{character: "\\" + character for character in "&%$#_{}"},
+    # A row that starts with one of these would become an argument of the `\\` before it.
+    **{character: f"{{{character}}}" for character in "[]*"},
+    **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "`": r"\`{}"},
+    **{"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", '"': "''", "–": "--", "—": "---"},
+    **{"‘": "`", "’": "'", "“": "``", "”": "''", "\N{NO-BREAK SPACE}": "~", "°": r"$^\circ$", "µ": r"$\mu$"},
+    **{"±": r"$\pm$", "−": "$-$", "×": r"$\times$", "≤": r"$\leq$", "≥": r"$\geq$"},
+    **{"↑": r"$\uparrow$", "↓": r"$\downarrow$", "†": r"$^\dagger$", "‡": r"$^\ddagger$"},
+    **{letter: letter for letter in "ßæÆœŒøØłŁı"},
+}
+_ACCENTS = dict(
+    zip(
+        "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327",
+        "`'^~=u.\"rHvc",
+        strict=True,
+    )
+)
+_GREEK = re.compile(r"GREEK SMALL LETTER (?!OMICRON)([A-Z]+)")
+
+_LINES_IN_FLOAT = 32
+_CHARACTERS_IN_PROSE = 45
+_COLUMNS_IN_NARROW_FLOAT = 5
+_SHRINK_TO_FIT = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
+
+
+def escape(text: str) -> str:
+    return "".join(map(_character, unicodedata.normalize("NFC", one_line(text)).replace("--", "-\0-")))
+
+
+def _character(character: str) -> str:
+    """What pdflatex has no glyph for is shown by its code point."""
+    if character == "\0":  # Keeps two hyphens from becoming a dash.
+        return "{}"
+    if character in _SYMBOLS or character.isascii():
+        return _SYMBOLS.get(character, character)
+    base, *accents = unicodedata.normalize("NFD", character)
+    if base.isascii() and base.isalpha() and len(accents) == 1 and accents[0] in _ACCENTS:
+        return rf"\{_ACCENTS[accents[0]]}{{{base}}}"
+    if greek := _GREEK.fullmatch(unicodedata.name(character, "")):
+        return f"$\\{greek[1].lower().replace('lamda', 'lambda')}$"
+    return f"{{{code_point(character)}}}"
+
+
+def render(table: Table) -> str:
+    """One float, or several where the rows would not fit a page."""
+    floats = (_float(table, rows, number) for number, rows in enumerate(_pages(table)))
+    return "\n".join([r"% Needs \usepackage{booktabs,graphicx}", *(line for f in floats for line in f), ""])
+
+
+def _pages(table: Table) -> Iterator[list[Row]]:
+    page: list[Row] = []
+    used = 0
+    for row in table.rows:
+        prose = [cell.text for cell, column in zip(row.cells, table.columns, strict=True) if column.prose]
+        lines = 1 + max(map(len, prose), default=0) // _CHARACTERS_IN_PROSE
+        if page and used + lines > _LINES_IN_FLOAT:
+            yield page
+            page, used = [], 0
+        page.append(row)
+        used += lines
+    yield page
+
+
+def _float(table: Table, rows: Sequence[Row], page: int) -> Iterator[str]:
+    kind = "table*" if len(table.columns) > _COLUMNS_IN_NARROW_FLOAT else "table"
+    caption = " ".join([f"{table.title}{' (continued)' * bool(page)}.", table.caption, *table.caveats])
+    yield rf"\begin{{{kind}}}[tp]"
+    yield r"\centering"
+    yield rf"\caption{{{escape(caption)}}}"
+    yield rf"\label{{tab:{table.name}{f'-{page + 1}' * bool(page)}}}"
+    yield r"\smallskip\small\setlength{\tabcolsep}{4pt}"
+    yield _SHRINK_TO_FIT
+    yield rf"\begin{{tabular}}{{{''.join(map(_alignment, table.columns))}}}"
+    yield r"\toprule"
+    yield from _group_headings(table)
+    yield _line([escape(column.title) for column in table.columns])
+    for _, section in groupby(rows, lambda row: row.section):
+        yield r"\midrule"
+        yield from (_line(list(map(_cell, row.cells, table.columns))) for row in section)
+    yield r"\bottomrule"
+    yield r"\end{tabular}}"
+    if table.notes:
+        yield rf"\par\smallskip\parbox{{\linewidth}}{{\footnotesize\raggedright {escape(' '.join(table.notes))}}}"
+    yield rf"\end{{{kind}}}"
+
+
+def _alignment(column: Column) -> str:
+    return r"p{0.55\linewidth}" if column.prose else "r" if column.numeric else "l"
+
+
+def _line(cells: Sequence[str]) -> str:
+    return " & ".join(cells) + r" \tabularnewline"
+
+
+def _group_headings(table: Table) -> Iterator[str]:
+    if not table.groups:
+        return
+    yield _line([rf"\multicolumn{{{span}}}{{c}}{{{escape(group)}}}" for group, span in table.groups])
+    end = 0
+    for group, span in table.groups:
+        end += span
+        if group:
+            yield rf"\cmidrule(lr){{{end - span + 1}-{end}}}"
+
+
+def _cell(cell: Cell, column: Column) -> str:
+    text = rf"\textbf{{{escape(cell.text)}}}" if cell.bold else escape(cell.text)
+    text += rf"{{\scriptsize\,$\pm${cell.spread}}}" if cell.spread else ""
+    text += rf"{{\scriptsize\ {cell.aside}}}" if cell.aside else ""
+    # A mark takes no room in a column of numbers, so that their digits stay in line.
+    text += rf"\rlap{{{escape(cell.mark)}}}" if cell.mark and column.numeric else escape(cell.mark)
+    return rf"\raggedright {text}" if column.prose else text

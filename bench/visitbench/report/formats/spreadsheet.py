@@ -1,0 +1,18 @@
+"""CSV with one header row and unrounded numbers, for programs and spreadsheets."""
+
+from visitbench.report.table import Table
+from visitbench.sweep.outputs import csv_text
+
+
+def render(table: Table) -> str:
+    """The caveats stand in every row, so that no copied row loses them."""
+    columns: list[list[object]] = []
+    for place, column in enumerate(table.columns):
+        data = [row.cells[place].data or {"": row.cells[place].text} for row in table.rows]
+        title = column.full_title.rstrip("↑↓ ")
+        for part in dict.fromkeys(["", *(part for found in data for part in found)]):
+            columns.append([f"{title} {part}".strip(), *(found.get(part) for found in data)])
+    if any(row.model for row in table.rows):
+        columns.insert(1, ["Model ID", *(row.model for row in table.rows)])
+    columns.append(["Caveats", *[" ".join(table.caveats)] * len(table.rows)])
+    return csv_text(zip(*columns, strict=True))
