@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import SupportsInt
 
 import numpy as np
 import pandas as pd
@@ -20,12 +21,12 @@ class Ledger:
     simulated: bool = False
     full_release: bool = False
 
-    def count(self, name: str, unit: str, count: int, before: int | None = None) -> None:
+    def count(self, name: str, unit: str, count: SupportsInt, before: SupportsInt | None = None) -> None:
         """Note a filter's result. One that leaves nothing ends the work, and is named as the cause."""
-        dropped = 0 if before is None else before - count
+        dropped = 0 if before is None else int(before) - int(count)
         if not count:
             raise InputError(f"The cohort is empty: the step '{name}' left none of {dropped:,} {unit}.")
-        self.steps.append(Step(name=name, unit=unit, count=int(count), dropped=int(dropped)))
+        self.steps.append(Step(name=name, unit=unit, count=int(count), dropped=dropped))
 
     def keep(self, name: str, unit: str, frame: pd.DataFrame, wanted: pd.Series | np.ndarray) -> pd.DataFrame:
         self.count(name, unit, wanted.sum(), len(frame))

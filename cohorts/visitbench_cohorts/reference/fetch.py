@@ -19,7 +19,7 @@ from visitbench_cohorts.reference.recipes import build_tables
 from visitbench_cohorts.reference.upstream import FILES, TERMS, Upstream
 
 _TIMEOUT_SECONDS = 30
-_ADVICE = "Without internet, give `bench reference fetch` a --mirror, or name tables built elsewhere with --reference."
+_ADVICE = "Without internet, give `bench reference fetch` a --mirror, or use --reference."
 
 
 def _obtain(file: Upstream, mirror: str | None, place: Path) -> None:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -22,7 +23,8 @@ HEADERS = {
     "DIAGNOSES_ICD": "ROW_ID SUBJECT_ID HADM_ID SEQ_NUM ICD9_CODE",
     "ICUSTAYS": "ROW_ID SUBJECT_ID HADM_ID ICUSTAY_ID DBSOURCE FIRST_CAREUNIT LAST_CAREUNIT FIRST_WARDID "
     "LAST_WARDID INTIME OUTTIME LOS",
-    "NOTEEVENTS": "ROW_ID SUBJECT_ID HADM_ID CHARTDATE CHARTTIME STORETIME CATEGORY DESCRIPTION CGID ISERROR TEXT",
+    "NOTEEVENTS": "ROW_ID SUBJECT_ID HADM_ID CHARTDATE CHARTTIME STORETIME CATEGORY DESCRIPTION CGID "
+    "ISERROR TEXT",
 }
 
 _BATCH = 4096
@@ -32,7 +34,7 @@ _EXTRA_VISITS, _DISPERSION = 0.59, 0.4
 _PRODUCT_SHARES = 0.45, 0.3, 0.17, 0.08
 _TRANSFERRED = 0.03
 
-Columns = dict[str, object]
+Columns = dict[str, Any]
 
 
 def _moments(seconds: np.ndarray) -> pa.Array:
@@ -96,7 +98,7 @@ def _batch(rng: np.random.Generator, subjects: np.ndarray, first_id: int) -> dic
 
 def _table(name: str, columns: Columns, rows_before: int) -> pa.Table:
     """All of the real table's columns, blank where nothing is simulated."""
-    count = np.size(columns["SUBJECT_ID"])
+    count = len(columns["SUBJECT_ID"])
     columns = columns | {"ROW_ID": rows_before + 1 + np.arange(count)}
     cells = {header: columns.get(header, pa.nulls(count, pa.string())) for header in HEADERS[name].split()}
     return pa.table(

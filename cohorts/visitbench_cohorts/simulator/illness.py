@@ -12,8 +12,8 @@ import pyarrow.compute as pc
 from visitbench_cohorts.reference.phenotypes import PHENOTYPES
 
 _CALLED = {
-    "2": "sepsis", "55": "dehydration", "100": "acute infarction", "109": "acute stroke", "122": "pneumonia",
-    "130": "collapsed lung", "131": "respiratory arrest", "133": "acute bronchitis", "134": "throat infection",
+    "2": "sepsis", "55": "dehydration", "100": "acute infarction", "109": "stroke", "122": "pneumonia",
+    "130": "collapsed lung", "131": "respiratory arrest", "133": "bronchitis", "134": "throat infection",
     "153": "stomach bleeding", "157": "acute renal injury", "238": "wound infection", "249": "shock",
     "49": "diabetes", "53": "high cholesterol", "98": "hypertension", "99": "secondary hypertension",
     "101": "coronary artery disease", "127": "chronic lung disease", "158": "chronic kidney disease",

@@ -13,7 +13,8 @@ def _heading(words: str) -> str:
 
 
 _START = _heading(
-    "(?:(?:Brief|Concise|Summary Of|History Of) )*Hospital Course(?: By (?:Systems?|Issues?(?:/Systems?)?|Problems?))?"
+    "(?:(?:Brief|Concise|Summary Of|History Of) )*Hospital Course"
+    "(?: By (?:Systems?|Issues?(?:/Systems?)?|Problems?))?"
 )
 _END = (
     _heading(

@@ -17,7 +17,8 @@ _VISIT_IDS = "hadm_id", "visit_id", "visit_occurrence_id", "encounter_id"
 _ADMISSION, _DISCHARGE = "(?:HOSPITAL_)?ADMISSION(?:/|$)", "(?:HOSPITAL_)?DISCHARGE(?:/|$)"
 _NAMED = "(?:MEDICATION|PRESCRIPTION|DRUG)//"
 _DRUG = f"{_NAMED}|(?:NDC|RxNorm|ATC)/"
-_NOT_GIVEN = rf"{_NAMED}(?:STOP//|(?:[^/]|/[^/])+//(?:Delayed )?(?:Not\b|Hold|Held|Refused|Stopped|Removed(?: in|$)|.*Not Done))"
+_WITHHELD = r"(?:Delayed )?(?:Not\b|Hold|Held|Refused|Stopped|Removed(?: in|$)|.*Not Done)"
+_NOT_GIVEN = f"{_NAMED}(?:STOP//|(?:NDC|RxNorm|ATC)//.+//{_WITHHELD}|(?:[^/]|/[^/])+//{_WITHHELD})"
 _LAYOUTS = {
     "atc": rf"(?:{_NAMED})?ATC//?([^/]+)",
     "ndc": rf"(?:{_NAMED})?NDC//?([^/]+)",

@@ -171,8 +171,8 @@ class MimicReader(Reader):
         found = pd.DataFrame({"row": visits.index[rows["at"]], "code": numbers}).merge(known[["code", "ccs"]])
         if (share := found.ccs.notna().mean()) < self.request.settings.min_coverage:
             raise InputError(
-                f"Only {share:.0%} of the codes in {table.path.name} are in the reference tables, which is too "
-                "low a coverage. Check them both, or lower cohort.min_coverage."
+                f"Only {share:.0%} of the codes in {table.path.name} are in the reference tables, which is "
+                "too low a coverage. Check them both, or lower cohort.min_coverage."
             )
         self.ledger.statistics["Share of diagnoses with a CCS category"] = share
         return found

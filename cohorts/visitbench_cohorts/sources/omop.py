@@ -63,7 +63,7 @@ class OmopReader(Reader):
         return rows.astype("str").drop_duplicates("concept_id").set_index("concept_id")
 
     def _drugs(self, rows: pd.DataFrame) -> dict[str, pd.Series]:
-        """Codes from the concepts where there are any, and from the source value. A concept ID is no RxCUI."""
+        """Codes from the concepts, if at hand, and from the source value. A concept ID is no RxCUI."""
         numbers, entries = distinct(rows[[name for name in _DRUG if name in rows]])
         standard, original, value = (
             column for _, column in entries.reindex(columns=_DRUG).astype("str").items()

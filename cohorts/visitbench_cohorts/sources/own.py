@@ -16,6 +16,7 @@ from visitbench_cohorts.tables.times import times
 _VISIT = "patient_id", "visit_id", "time"
 _DRUGS = "atc", "ndc", "rxcui", "drug"
 _ALL = (*_VISIT, *_DRUGS, "text", "labels")
+_SWALLOWED_ROW = r"\n.*[,;\t|].*[,;\t|]"
 _RENAME = "Name the columns that differ under `columns` in the suite file's cohort settings."
 
 
@@ -38,8 +39,9 @@ class OwnReader(Reader):
             table.require(*_VISIT, advice=mimic + _RENAME)
             if not tables:
                 error = TaskUnavailableError if table.present(*_DRUGS, "text") else InputError
-                wanted = " or ".join(f"'{renamed.get(name, name)}'" for name in content)
-                raise error(f"No {task}: {table.path.name} has no column {wanted}. {_RENAME}")
+                wanted = ", ".join(f"'{renamed.get(name, name)}'" for name in content)
+                lacking = "none of the columns" if content[1:] else "no column"
+                raise error(f"No {task}: {table.path.name} has {lacking} {wanted}. {_RENAME}")
         self.ledger.source = "own table"
         self.ledger.files += [table.path for table in tables]
         return tables
@@ -48,12 +50,12 @@ class OwnReader(Reader):
         table.require(*content, advice=_RENAME)
         rows = table.read(*_VISIT, *content)
         for name in [name for name in ("patient_id", "visit_id", *_DRUGS) if name in rows]:
-            broken = spread(rows[name], values_of(rows[name]).str.contains("\n", regex=False), False)
-            table.refuse(broken, "this cell holds a line break. Is a quote not closed?")
+            broken = spread(rows[name], values_of(rows[name]).str.contains(_SWALLOWED_ROW), False)
+            table.refuse(broken, "this cell seems to hold further rows. Is a quote not closed?")
             rows[name] = identifiers(table, rows[name])
         for name in _VISIT[:2]:
             table.refuse(
-                rows[name].isna(), "this cell is empty. Every row needs it, so fill merged cells in."
+                rows[name].isna(), "this cell is empty. Fill in merged cells, and remove any totals."
             )
         rows["time"] = times(table, rows.time, self.request.settings)
         if rows.time.hasnans:

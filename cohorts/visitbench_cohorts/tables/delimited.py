@@ -25,7 +25,7 @@ def _open(path: Path) -> pa.NativeFile:
 
 
 class _Marked(io.RawIOBase):
-    """A stream with one more line. Arrow accepts a file cut off inside a quote, but that swallows the line."""
+    """A stream with one more line. Arrow accepts a file that ends inside a quote, but the line is lost."""
 
     def __init__(self, stream: pa.NativeFile) -> None:
         self._stream, self._ending = stream, f"\n{_END}\n".encode()

@@ -97,7 +97,9 @@ class Table:
 
         `sift` thins out each batch as it streams by, so that the rest is never held.
         """
-        packed, waiting, rows = [], [], 0
+        packed: list[pa.Table] = []
+        waiting: list[pa.RecordBatch] = []
+        rows = 0
         for batch in self._batches(names, sift):
             if rows > _PACKED_ROWS:
                 packed.append(_pack(waiting))

@@ -9,8 +9,6 @@ from visitbench.core.settings import CohortSettings
 from visitbench_cohorts.tables.categories import spread, values_of
 from visitbench_cohorts.tables.table import Table
 
-_NUMBER = r"[-+]?(?:\d+[.,]?\d*|\.\d+)(?:[eE][-+]?\d+)?"
-_GROUPED = r"-?[1-9]\d{0,2}(?:[ ,.'\xa0]\d{3})+"
 _YEAR_FIRST = r"^(\d{4})[./-] ?(\d\d?)[./-] ?(\d\d?)\b\.?"
 _YEAR_LAST = r"^(\d\d?)[./-] ?(\d\d?)[./-] ?(\d{4}|\d\d)\b,?(.*)$"
 _WITH_MONTH_NAME = r"(?i).*(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec).*"
@@ -24,18 +22,26 @@ def _seconds(texts: pd.Series, layout: str) -> pd.Series:
     return (moments.dt.as_unit("us") - pd.Timestamp(0, unit="s", tz="UTC")).dt.total_seconds()
 
 
-def _numbers(table: Table, column: pd.Series, values: pd.Series) -> pd.Series:
-    grouped = values.str.fullmatch(_GROUPED)
-    one_mark = grouped & values.str.fullmatch(r"-?\d+[.,]\d+")
-    whole = values.str.fullmatch(r"-?\d{1,3}") | (grouped & ~one_mark)
-    # Beside 999, 1.234 may be the later time. Beside 1.5 or 1234, the mark is a decimal point.
-    if whole.any() and (grouped | whole).all():
-        problem = (
-            "the mark may be a decimal point or a thousands separator. Save the numbers without separators."
-        )
-        table.refuse(spread(column, one_mark, False), problem)
-    values = values.mask(grouped & ~one_mark, values.str.replace(r"[^-\d]", "", regex=True))
-    return values.str.replace(",", ".").astype(float)
+def _as_numbers(values: pd.Series, point: str, thousands: str) -> pd.Series:
+    """NaN for those that are not numbers with these marks."""
+    marks = f"[{thousands} '\xa0\u202f]"
+    whole = rf"(?:\d+|[1-9]\d?\d?(?:{marks}\d{{3}})+)"
+    valid = values.str.fullmatch(rf"[-+]?(?:{whole}(?:[{point}]\d*)?|[{point}]\d+)(?:[eE][-+]?\d+)?")
+    digits = values[valid].str.replace(marks, "", regex=True).str.replace(point, ".")
+    return digits.astype(float).reindex(values.index)
+
+
+def _numbers(table: Table, column: pd.Series, values: pd.Series) -> pd.Series | None:
+    """None if most of the values are not numbers."""
+    readings = _as_numbers(values, ".", ","), _as_numbers(values, ",", ".")
+    best, other = sorted(readings, key=lambda numbers: numbers.isna().sum())
+    if best.isna().mean() >= 0.5:
+        return None
+    table.refuse(spread(column, best.isna(), False), "this is not a number like the others in the column.")
+    if not other.hasnans and not best.rank().equals(other.rank()):
+        problem = "the mark may be a decimal point or separate thousands. Write the numbers without it."
+        table.refuse(spread(column, best != other, False), problem)
+    return best
 
 
 def _year_last(table: Table, column: pd.Series, values: pd.Series, settings: CohortSettings) -> pd.Series:
@@ -73,11 +79,8 @@ def times(
 ) -> pd.Series:
     """Numbers as they are and dates as seconds since 1970; NaN where blank."""
     values = values_of(column)
-    numeric = values.str.fullmatch(f"{_NUMBER}|{_GROUPED}") & (not dates_only)
-    if numeric.all():
-        return spread(column, _numbers(table, column, values), np.nan)
-    if numeric.mean() > 0.5:
-        table.refuse(spread(column, ~numeric, False), "this is not a number, as most of the column is.")
+    if not dates_only and (numbers := _numbers(table, column, values)) is not None:
+        return spread(column, numbers, np.nan)
     seconds = _dates(table, column, values, settings)
     table.refuse(spread(column, seconds.isna(), False), "this is not a date. Write dates as 2024-01-31.")
     return spread(column, seconds, np.nan)

@@ -66,10 +66,10 @@ def _meanings(drugs: pd.Series, entries: int) -> tuple[tuple[str, ...], Ragged]:
 def _check_coverage(mapped: MappedDrugs, settings: CohortSettings) -> None:
     if mapped.coverage is not None and mapped.coverage < settings.min_coverage:
         raise InputError(
-            f"Only {mapped.coverage:.0%} of the drug codes could be mapped to ATC classes, which is too low a "
-            "coverage. Check the codes and the reference tables. To go on regardless and list the commonest "
-            "unmapped drugs, run `bench cohort` with --set cohort.min_coverage=0; to use the drugs as the data "
-            "names them, --set cohort.drug_mapping=none."
+            f"Only {mapped.coverage:.0%} of the drug codes could be mapped to ATC classes: too low a "
+            "coverage. Check the codes and the reference tables. `bench cohort --set cohort.min_coverage=0` "
+            "goes on regardless and lists the commonest unmapped drugs; --set cohort.drug_mapping=none uses "
+            "the drugs as the data names them."
         )
 
 

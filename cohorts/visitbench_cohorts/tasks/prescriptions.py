@@ -62,7 +62,7 @@ def gather(records: DrugRecords, mapped: MappedDrugs, request: CohortRequest, le
         return np.repeat(rank[visits[rows]], drugs.lengths), drugs.values
 
     drugs = sets_of_pairs(map(pairs, range(0, len(visits), _ROWS_AT_ONCE)), len(order))
-    ledger.count("with a drug", "visits", np.count_nonzero(drugs.lengths), len(order))
+    ledger.count("with any drug left", "visits", np.count_nonzero(drugs.lengths), len(order))
     histories = Histories(Timeline(records.visits.iloc[order]), drugs, mapped.vocabulary)
     if not request.settings.repeats:
         histories = replace(histories, drugs=first_appearances(drugs, histories.timeline.patients))
@@ -80,7 +80,7 @@ def _predicted(timeline: Timeline, settings: CohortSettings) -> np.ndarray:
 def _cohort(
     histories: Histories, schema: Schema, patients: np.ndarray, visits: np.ndarray, targets: Ragged | None
 ) -> Cohort:
-    """An example for each of these visits that has an input. One past a patient's last is the visit to come."""
+    """An example for each of these visits that has an input. One past a patient's last is yet to come."""
     timeline = histories.timeline
     drugs = renumbered(histories.drugs, histories.places_in(schema.drugs))
     readable = np.flatnonzero(drugs.lengths)
