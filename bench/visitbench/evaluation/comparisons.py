@@ -9,6 +9,7 @@ from scipy.special import stdtr
 from visitbench.evaluation.intervals import standard_error
 
 LEVEL = 0.05
+_ROUNDING = 1e-12
 Key = TypeVar("Key")
 BySplit = Mapping[int, float]
 
@@ -24,8 +25,9 @@ def paired_p(first: BySplit, second: BySplit, corrected: bool = True) -> float |
     if len(gaps) < 2:
         return None
     mean, error = math.fsum(gaps) / len(gaps), standard_error(gaps, corrected)
-    if error == 0:
-        return float(mean == 0)
+    if error < _ROUNDING:
+        # Equal gaps are common on small test sets, and would give p = 0. The sign test stands in.
+        return 1.0 if abs(mean) < _ROUNDING else 2.0 ** (1 - len(gaps))
     return float(2 * stdtr(len(gaps) - 1, -abs(mean) / error))
 
 

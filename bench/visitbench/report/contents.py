@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from visitbench.report.figures.canvas import Drawing, styled
-from visitbench.report.figures.intents import intents
+from visitbench.report.figures.intents import heads_and_intents
 from visitbench.report.figures.roc import roc
 from visitbench.report.figures.scores import heads, losses, scores
 from visitbench.report.figures.training import cost, learning_curves, search_progress
@@ -45,7 +45,7 @@ def chapter(study: Study, partners: Sequence[Study]) -> Chapter:
         sections: dict[str, Iterable[Exhibit | None]] = {
             "Results": [scores(study), *main_tables(study), *beside_paper(study)],
             "Checks": [controls(study), partner and protocols(study, partner), *further_tables(study)],
-            "Inside the models": [draw(study) for draw in (roc, heads, losses, intents)],
+            "Inside the models": [draw(study) for draw in (roc, heads, losses, heads_and_intents)],
             "Training": [
                 *(draw(study) for draw in (learning_curves, search_progress, cost)),
                 hyperparameters(study),

@@ -93,7 +93,7 @@ def legend(rows: Sequence[Row]) -> list[str]:
     meanings = {
         BOLD_NOTE: any(cell.bold for cell in cells),
         f"{WORSE} Worse than the best at p < {LEVEL} (paired t-test with the Nadeau-Bengio correction, "
-        "Holm-adjusted in each column); without it, no difference is shown.": any(
+        "Holm-adjusted in each column). Unmarked scores are not shown to differ from it.": any(
             cell.data.get("p against best") is not None for cell in cells
         ),
         "(k/n): only k of n splits have this score; models are compared on the splits that both have.": any(

@@ -135,8 +135,8 @@ class Canvas:
         for row, column in (divmod(number, across) for number in range(panels)):
             x, y = left + column * (width + gap), total - row * pitch - _TOP - height
             panel = self.figure.add_axes((x / _WIDTH, y / total, width / _WIDTH, height / total))
-            panel.xaxis.set_major_locator(MaxNLocator(5 if across < 3 else 3, steps=[1, 2, 5, 10]))
-            panel.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+            panel.xaxis.set_major_locator(MaxNLocator(6 if across < 3 else 4, steps=[1, 2, 5, 10]))
+            panel.yaxis.set_major_locator(MaxNLocator(7, steps=[1, 2, 5, 10]))
             panel.xaxis.set_label_coords(0.5, -0.27 / height)
             panel.yaxis.set_label_coords(-0.48 / width, 0.5)
             self.panels.append(panel)

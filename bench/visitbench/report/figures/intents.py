@@ -1,16 +1,17 @@
 """ARCI's Figure 4: do the heads gather round their intents?"""
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from visitbench.report.figures.canvas import INK, PALETTE, Canvas, Drawing
 from visitbench.report.study import Study
 from visitbench.sweep.predictions import read_arrays
 
-_POINTS = 240
+_POINTS = 160
 _FEWEST_POINTS = 8
 
 
-def intents(study: Study) -> Drawing | None:
+def heads_and_intents(study: Study) -> Drawing | None:
     models = [model for model in study.models if model.id == "arci" and study.chosen(model)]
     if not models:
         return None
@@ -21,11 +22,10 @@ def intents(study: Study) -> Drawing | None:
     examples, count, width = arrays["heads"].shape
     # A shuffle, so that the order of a PDF's points says nothing about the order of patients.
     rows = np.random.default_rng(0).permutation(examples)[: max(1, _POINTS // count)]
-    heads, centres = arrays["heads"][rows].reshape(-1, width), arrays["intents"].mean(0, dtype=np.float32)
-    vectors = np.concatenate([heads, centres], dtype=np.float32)
-    if len(heads) < _FEWEST_POINTS or width < 2 or not np.isfinite(vectors).all():
+    vectors = np.stack([arrays["heads"][rows], arrays["intents"][rows]], dtype=np.float32)
+    if len(rows) * count < _FEWEST_POINTS or width < 2 or not np.isfinite(vectors).all():
         return None
-    points = _embed(vectors)
+    heads, intents = _embed(vectors.reshape(-1, width)).reshape(2, len(rows), count, 2)
 
     colours = [PALETTE[head % len(PALETTE)] for head in range(count)]
     cross = {
@@ -40,11 +40,11 @@ def intents(study: Study) -> Drawing | None:
     canvas = Canvas(study, height=3.4, key=[*key, ("Mean intent", cross | {"color": "white"})])
     (panel,) = canvas.panels
     for head, colour in enumerate(colours):
-        panel.plot(*points[head : len(heads) : count].T, alpha=0.6, markeredgewidth=0, **dots[head])
-        panel.plot(*points[len(heads) + head], color=colour, zorder=3, **cross)
+        panel.plot(*heads[:, head].T, alpha=0.6, markeredgewidth=0, **dots[head])
+        panel.plot(*intents[:, head].mean(axis=0), color=colour, zorder=3, **cross)
     panel.set(xticks=[], yticks=[], xlabel="t-SNE 1", ylabel="t-SNE 2")
     caption = (
-        f"t-SNE, by cosine distance, of the cross-visit heads of {len(rows)} test visits in split {split}. "
+        f"t-SNE, by cosine distance, of the cross-visit heads and the intents of {len(rows)} test visits in split {split}. "
         "Each cross is the mean of the intent that belongs to the head of its colour."
     )
     return canvas.finish("intents", "Heads and intents (ARCI's Figure 4)", caption)
@@ -52,10 +52,9 @@ def intents(study: Study) -> Drawing | None:
 
 def _embed(vectors: np.ndarray) -> np.ndarray:
     """The contrastive loss compares directions, so this does too."""
-    from sklearn.manifold import TSNE  # It takes a second to import, and most cohorts do without.
-    from threadpoolctl import threadpool_limits
+    from sklearn.manifold import TSNE  # It takes a second to import, and cohorts of notes do without.
 
     perplexity = min(30, (len(vectors) - 1) / 3)
-    tsne = TSNE(perplexity=perplexity, metric="cosine", max_iter=400, init="random", random_state=0)
+    tsne = TSNE(perplexity=perplexity, metric="cosine", max_iter=400, random_state=0)
     with threadpool_limits(1):
         return tsne.fit_transform(vectors)

@@ -61,7 +61,7 @@ def search_progress(study: Study) -> Drawing | None:
     for name, curve in curves.items():
         panel.plot(np.arange(len(curve)) + 1, curve, markevery=[-1], **styles[name])
     panel.set(xlabel="Trials", ylabel=f"{_chosen_by(study)}, best so far")
-    panel.xaxis.set_major_locator(MaxNLocator(10, integer=True))
+    panel.xaxis.set_major_locator(MaxNLocator(10, integer=True, steps=[1, 2, 5, 10]))
     caption = "The mean over finished splits. A line that still rises at its end could use more trials."
     return canvas.finish("search", "Search progress", caption)
 

@@ -28,9 +28,11 @@ _ACCENTS = dict(
 )
 _GREEK = re.compile(r"GREEK SMALL LETTER (?!OMICRON)([A-Z]+)")
 
-_LINES_IN_FLOAT = 32
+_LINES_IN_FLOAT = 28
 _CHARACTERS_IN_PROSE = 45
 _COLUMNS_IN_NARROW_FLOAT = 5
+_COLUMNS_IN_ONE_LINE = 7
+"""With more, each interval goes under its mean, or the type would have to shrink too far."""
 _SHRINK_TO_FIT = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
 
 
@@ -60,10 +62,10 @@ def render(table: Table) -> str:
 
 def _pages(table: Table) -> Iterator[list[Row]]:
     page: list[Row] = []
-    used = 0
+    used, height = 0.0, 1.5 if len(table.columns) > _COLUMNS_IN_ONE_LINE else 1
     for row in table.rows:
         prose = [cell.text for cell, column in zip(row.cells, table.columns, strict=True) if column.prose]
-        lines = 1 + max(map(len, prose), default=0) // _CHARACTERS_IN_PROSE
+        lines = height + max(map(len, prose), default=0) // _CHARACTERS_IN_PROSE
         if page and used + lines > _LINES_IN_FLOAT:
             yield page
             page, used = [], 0
@@ -75,28 +77,35 @@ def _pages(table: Table) -> Iterator[list[Row]]:
 def _float(table: Table, rows: Sequence[Row], page: int) -> Iterator[str]:
     kind = "table*" if len(table.columns) > _COLUMNS_IN_NARROW_FLOAT else "table"
     caption = " ".join([f"{table.title}{' (continued)' * bool(page)}.", table.caption, *table.caveats])
+    stacked = len(table.columns) > _COLUMNS_IN_ONE_LINE
+    wraps = [
+        column.prose and any(len(row.cells[place].text) > _CHARACTERS_IN_PROSE for row in rows)
+        for place, column in enumerate(table.columns)
+    ]
     yield rf"\begin{{{kind}}}[tp]"
     yield r"\centering"
     yield rf"\caption{{{escape(caption)}}}"
     yield rf"\label{{tab:{table.name}{f'-{page + 1}' * bool(page)}}}"
-    yield r"\smallskip\small\setlength{\tabcolsep}{4pt}"
+    yield r"\smallskip\small\setlength{\tabcolsep}{5pt}"
     yield _SHRINK_TO_FIT
-    yield rf"\begin{{tabular}}{{{''.join(map(_alignment, table.columns))}}}"
+    yield rf"\begin{{tabular}}{{{''.join(map(_alignment, table.columns, wraps))}}}"
     yield r"\toprule"
     yield from _group_headings(table)
     yield _line([escape(column.title) for column in table.columns])
     for _, section in groupby(rows, lambda row: row.section):
         yield r"\midrule"
-        yield from (_line(list(map(_cell, row.cells, table.columns))) for row in section)
+        for row in section:
+            yield _line([_cell(cell, wrap, stacked) for cell, wrap in zip(row.cells, wraps, strict=True)])
     yield r"\bottomrule"
     yield r"\end{tabular}}"
     if table.notes:
-        yield rf"\par\smallskip\parbox{{\linewidth}}{{\footnotesize\raggedright {escape(' '.join(table.notes))}}}"
+        notes = escape(" ".join(table.notes))
+        yield rf"\par\smallskip\parbox{{\linewidth}}{{\footnotesize\raggedright {notes}}}"
     yield rf"\end{{{kind}}}"
 
 
-def _alignment(column: Column) -> str:
-    return r"p{0.55\linewidth}" if column.prose else "r" if column.numeric else "l"
+def _alignment(column: Column, wraps: bool) -> str:
+    return r"p{0.55\linewidth}" if wraps else "r" if column.numeric else "l"
 
 
 def _line(cells: Sequence[str]) -> str:
@@ -114,10 +123,11 @@ def _group_headings(table: Table) -> Iterator[str]:
             yield rf"\cmidrule(lr){{{end - span + 1}-{end}}}"
 
 
-def _cell(cell: Cell, column: Column) -> str:
+def _cell(cell: Cell, wraps: bool, stacked: bool) -> str:
     text = rf"\textbf{{{escape(cell.text)}}}" if cell.bold else escape(cell.text)
-    text += rf"{{\scriptsize\,$\pm${cell.spread}}}" if cell.spread else ""
-    text += rf"{{\scriptsize\ {cell.aside}}}" if cell.aside else ""
-    # A mark takes no room in a column of numbers, so that their digits stay in line.
-    text += rf"\rlap{{{escape(cell.mark)}}}" if cell.mark and column.numeric else escape(cell.mark)
-    return rf"\raggedright {text}" if column.prose else text
+    small = " ".join(filter(None, [cell.spread and rf"$\pm${cell.spread}", cell.aside]))
+    # A number's mark takes no room, so that the digits of a column stay in line.
+    mark = rf"\rlap{{{escape(cell.mark)}}}" if cell.mark and cell.data else escape(cell.mark)
+    if small and stacked:
+        return rf"\begin{{tabular}}[t]{{@{{}}r@{{}}}}{text}{mark}\\[-3pt]\scriptsize {small}\end{{tabular}}"
+    return r"\raggedright " * wraps + text + (rf"{{\scriptsize\,{small}}}" if small else "") + mark

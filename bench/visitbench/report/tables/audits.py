@@ -37,7 +37,7 @@ def _p_value(p: float | None) -> Cell:
 
 def _verdict(lead: float, p: float | None) -> str:
     if p is None:
-        return "too few splits to test"
+        return "too few splits"
     if p >= LEVEL:
         return "not shown to differ"
     return "better" if lead > 0 else "worse"

@@ -16,8 +16,8 @@ from visitbench.report.text import listed, unique
 
 _DECISIVE_SETTINGS = ("max_history", "min_visits", "targets")
 _CLEAN = (
-    "The paper chose thresholds on the test patients; its code also chooses epochs there and orders visits by "
-    "admission ID. The clean protocol does none of this, so the two columns measure different things."
+    "The paper chose thresholds on the test patients; its code also chooses epochs there and orders visits "
+    "by admission ID. The clean protocol does none of this, so the two columns measure different things."
 )
 
 

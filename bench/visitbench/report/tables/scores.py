@@ -87,7 +87,8 @@ def risks(study: Study) -> Table:
     fewest = min((row.n for row in study.rows_of("macro_auc")), default=total)
     notes = [
         f"Every visit is scored against its own labels, at a threshold of {THRESHOLD}. Macro F1 is the mean "
-        "of the labels' F1; F1 (harm.) is the DSLAM paper's, the harmonic mean of macro precision and recall.",
+        "of the labels' F1; F1 (harm.) is the DSLAM paper's, the harmonic mean of macro precision "
+        "and recall.",
         f"Macro AUC leaves out labels with one class in a test set: up to {total - fewest} of {total}."
         * (fewest < total),
     ]
