@@ -76,11 +76,15 @@ def _n2c2_files(files: Sequence[Path]) -> tuple[Path, ...]:
     return tuple(records + named or ([] if any(map(table_name, files)) else archives))
 
 
-def _meds_shards(files: Sequence[Path]) -> tuple[Path, ...]:
-    described = {path.parent.parent / "data" for path in files if path.parent.name == "metadata"}
-    shards = [path for path in files if path.suffix == ".parquet"]
-    folders = described or {up for path in shards for up in path.parents[1:2] if up.name == "data"}
-    return tuple(path for path in shards if folders.intersection(path.parents))
+def _meds_shards(folder: Path) -> list[Path]:
+    """The Parquet files under a `data` folder, unless a table of the user's own lies nearer."""
+    tables = [path for path in files_under(folder) if table_name(path) and path.suffix != ".txt"]
+    if any(path.parent == folder for path in tables) and not (folder / "metadata").is_dir():
+        return []
+    under_data = [
+        path for path in tables if "data" in (folder.resolve().name, *path.relative_to(folder).parts)
+    ]
+    return [path for path in under_data if path.suffix == ".parquet" and path.parent.name != "metadata"]
 
 
 def _own(data: Sequence[Path]) -> Source:
@@ -108,6 +112,6 @@ def recognise(data: Sequence[Path]) -> Source:
         return Source("mimic", _by_name(files, _MIMIC))
     if records := _n2c2_files(files):
         return Source("n2c2", {}, records)
-    if any(path.is_dir() for path in data) and (shards := _meds_shards(files)):
+    if shards := tuple(shard for path in data if path.is_dir() for shard in _meds_shards(path)):
         return Source("meds", {}, shards)
     return _own(data)

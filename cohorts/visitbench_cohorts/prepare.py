@@ -70,7 +70,7 @@ def _build(request: CohortRequest, source: Source, folder: Path) -> _Entry:
 def prepare_cohort(request: CohortRequest, folder: Path) -> CohortSummary:
     """Describe the cohort, and see to it that `Cohort.load(folder / summary.digest)` works."""
     source = recognise(request.data)
-    stamps = [stamp(path) for path in source.files]
+    stamps = [(*stamp(path), path in request.data) for path in source.files]
     if summary := _recall(folder / "index" / f"{_key(request, stamps)}.json", folder):
         return summary
     entry = _build(request, source, folder)

@@ -14,18 +14,18 @@ PRODUCTS = 4
 
 _INTERACTING = 0.03  # of all pairs: the real table has 606 among some 200 classes
 _STEMS = "al bre cor dul eva fen gal hex ilo jun kel lum mor nev".split()  # noqa: SIM905
-_HEADS = (
-    "c1ccc(F)cc1", "c1ccc2ccccc2c1", "c1ccc(Cl)nc1", "C1CCN(C)CC1", "c1ccc(OC)cc1", "c1cc2ccccc2s1",
-    "c1ccc(C(F)(F)F)cc1", "c1cc2ccccc2o1", "C1CCC(O)CC1", "c1cnc(N)nc1",
-)  # fmt: skip
-_RINGS = "c1ccc(cc1)", "C1CCN(CC1)", "c1cnc(nc1)", "c1cc(C)c(cc1)", "c1cc(F)c(cc1)", "C1CCC(CC1)"
+_CHAINS = "CCCCCC", "CC(C)CCC", "CCC(C)CC", "FC(F)CCC"
 _LINKS = "C(=O)N", "CCO", "S(=O)(=O)N", "CC(=O)O", "CCN(C)", "C(=O)NCC"
+_RINGS = "c1ccc(cc1)", "C1CCN(CC1)", "c1cnc(nc1)", "c1cc(C)c(cc1)", "c1cc(F)c(cc1)", "C1CCC(CC1)"
+_CORES = "c1c({})c({})ccc1", "c1c({})cc({})cc1", "c1nc({})c({})cc1", "c1nc({})cc({})c1"
+_GROUPS = "F", "Cl", "Br", "C", "O", "N", "C#N"
+_OWN_RINGS = [core.format(*groups) for core, *groups in product(_CORES, _GROUPS, _GROUPS)]
 
 
-def _smiles(rng: np.random.Generator) -> str:
-    """Three rings and a side chain, joined by bonds that BRICS cuts."""
-    parts = ("CC", "CC(C)", "CCC"), _LINKS, _RINGS, _LINKS, _RINGS, _LINKS, _HEADS
-    return "".join(choices[rng.integers(len(choices))] for choices in parts)
+def _smiles(rng: np.random.Generator, drug_class: int) -> str:
+    """A chain, a common ring and a ring that only this class has, joined by bonds that BRICS cuts."""
+    parts = [choices[rng.integers(len(choices))] for choices in (_CHAINS, _LINKS, _RINGS, _LINKS)]
+    return "".join(parts) + _OWN_RINGS[drug_class]
 
 
 def _classes() -> pd.DataFrame:
@@ -63,7 +63,7 @@ def drug_tables() -> dict[str, pd.DataFrame]:
     drawn = drugs[drugs.index % PRODUCTS < counts.repeat(PRODUCTS)]
     return {
         "atc_names": classes,
-        "atc_smiles": drawn.assign(smiles=[_smiles(rng) for _ in range(len(drawn))]),
+        "atc_smiles": drawn.assign(smiles=[_smiles(rng, row // PRODUCTS) for row in drawn.index]),
         "ddi": pd.DataFrame({"atc3_a": classes.atc3.array[first], "atc3_b": classes.atc3.array[second]}),
         "name_atc": drugs,
         "ndc_atc": drugs[drugs.listed],

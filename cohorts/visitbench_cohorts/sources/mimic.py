@@ -22,6 +22,7 @@ _FULL_SIZES = {
     "MIMIC-III": {"admissions": 58_976, "prescriptions": 4_156_450, "notes": 2_083_180},
     "MIMIC-IV": {"admissions": 431_231, "prescriptions": 15_416_708, "notes": 331_000},
 }
+_NOT_MIMIC = "To read a table of your own instead, name the file itself with --data."
 _ADULT = 18 * 365.25 * 86_400
 
 
@@ -32,15 +33,14 @@ def _is(column: pa.Array, word: str) -> pa.Array:
 class MimicReader(Reader):
     def _table(self, name: str) -> Table:
         if name not in self.source.tables:
-            raise InputError(
-                f"The MIMIC data has no {name.upper()} table ({name}.csv or .csv.gz, in any case)."
-            )
+            raise InputError(f"The MIMIC data has no {name.upper()} table. {_NOT_MIMIC}")
         return self.open(self.source.tables[name], "subject_id", "hadm_id", "dob")
 
     def _admissions(self, task_rows: int) -> pd.DataFrame:
         """The visits. They also tell which release this is."""
         table, ledger, settings = self._table("admissions"), self.ledger, self.request.settings
         needed = "subject_id", "hadm_id", "admittime"
+        table.require(*needed, advice=_NOT_MIMIC)
         rows = read_with_ids(table, *needed, *table.present("dischtime", "diagnosis")).drop_duplicates()
         for name in needed:
             table.refuse(rows[name].isna(), "this cell is empty.")

@@ -2,11 +2,13 @@
 
 import csv
 import io
-from collections.abc import Iterator, Sequence
+import weakref
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import islice
 from pathlib import Path
+from threading import Event
 
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
@@ -17,6 +19,7 @@ from visitbench_cohorts.tables.grid import HEADER_ROWS, Grid
 
 _SEPARATORS = ",;\t|"
 _BLOCK = 4 << 20
+_RELEASE_SECONDS = 1
 _END = "visitbench marks the end of the file"
 
 
@@ -27,18 +30,38 @@ def _open(path: Path) -> pa.NativeFile:
 class _Marked(io.RawIOBase):
     """A stream with one more line. Arrow accepts a file that ends inside a quote, but the line is lost."""
 
-    def __init__(self, stream: pa.NativeFile) -> None:
-        self._stream, self._ending = stream, f"\n{_END}\n".encode()
+    def __init__(self, stream: pa.NativeFile, abandoned: Event) -> None:
+        self._stream, self._abandoned, self._ending = stream, abandoned, f"\n{_END}\n".encode()
 
     def readable(self) -> bool:
         return True
 
     def read(self, size: int = -1) -> bytes:
+        if self._abandoned.is_set():
+            return b""
         block = self._stream.read(size)
-        if len(block) < size:
-            room = size - len(block)
-            block, self._ending = block + self._ending[:room], self._ending[room:]
-        return block
+        room = size - len(block)
+        ending, self._ending = self._ending[:room], self._ending[room:]
+        return block + ending
+
+
+@contextmanager
+def _lent(path: Path) -> Iterator[Callable[[], _Marked]]:
+    """Wait for Arrow to let go of the stream. Its thread reads ahead, and can hang Python's exit."""
+    abandoned, released = Event(), Event()
+    released.set()
+
+    def lend() -> _Marked:
+        stream = _Marked(_open(path), abandoned)
+        released.clear()
+        weakref.finalize(stream, released.set)
+        return stream
+
+    try:
+        yield lend
+    finally:
+        abandoned.set()
+        released.wait(_RELEASE_SECONDS)
 
 
 @contextmanager
@@ -62,7 +85,7 @@ def _plain_errors(path: Path) -> Iterator[None]:
 
 def _read(
     path: Path, separator: str, quoted: bool, width: int, lines: int, rows: int, positions: Sequence[int]
-) -> Iterator[pa.RecordBatch]:
+) -> Generator[pa.RecordBatch]:
     """The rows below a header that ends after this many lines, or `rows` as a spreadsheet counts them."""
     ended, faults = [], []
 
@@ -77,10 +100,10 @@ def _read(
         return "skip"
 
     names, wanted = list(map(str, range(width))), list(map(str, positions))
-    with _plain_errors(path):
+    with _plain_errors(path), _lent(path) as stream:
         try:
             yield from arrow_csv.open_csv(
-                _Marked(_open(path)),
+                stream(),
                 arrow_csv.ReadOptions(
                     use_threads=False, block_size=_BLOCK, skip_rows=lines, column_names=names
                 ),

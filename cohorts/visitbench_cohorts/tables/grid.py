@@ -1,6 +1,6 @@
 """What each file format offers: rows that may be the header, and the cells below them."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
 
 import pyarrow as pa
@@ -14,6 +14,6 @@ class Grid:
     headers: Sequence[str]
     first_row: int
     """The number that a spreadsheet would show beside the first row of data."""
-    read: Callable[[Sequence[int]], Iterator[pa.RecordBatch]]
+    read: Callable[[Sequence[int]], Generator[pa.RecordBatch]]
     """Stream the columns at these positions."""
     sheet: str = ""

@@ -1,6 +1,6 @@
 """Parquet files, as a stream."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -26,7 +26,7 @@ def grids(path: Path) -> Iterator[Grid]:
     with _open(path) as file:
         headers = file.schema_arrow.names
 
-    def read(positions: Sequence[int]) -> Iterator[pa.RecordBatch]:
+    def read(positions: Sequence[int]) -> Generator[pa.RecordBatch]:
         with _open(path) as file:
             yield from file.iter_batches(columns=[headers[position] for position in positions])
 

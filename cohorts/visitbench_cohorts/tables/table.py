@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -83,33 +84,29 @@ class Table:
             column = self.renamed.get(faulty.name, faulty.name)
             raise InputError(f"{self.path.name}, column '{column}', row {faulty.idxmax()}: {problem}")
 
-    def _batches(self, names: Sequence[str], sift: Sift | None) -> Iterator[pa.RecordBatch]:
+    def _packed(self, names: Sequence[str], sift: Sift | None) -> Iterator[pa.Table]:
         self.require(*names)
         positions = [self._positions(name)[0] for name in names]
         unique, row = list(dict.fromkeys(positions)), self.grid.first_row
-        for batch in self.grid.read(unique):
-            batch = pa.record_batch([batch[unique.index(at)] for at in positions], names=names)
-            yield sift(batch.append_column(_ROW, pa.arange(row, row + len(batch)))) if sift else batch
-            row += len(batch)
+        waiting: list[pa.RecordBatch] = []
+        with closing(self.grid.read(unique)) as batches:
+            for batch in batches:
+                if sum(map(len, waiting)) > _PACKED_ROWS:
+                    yield _pack(waiting)
+                    waiting = []
+                named = pa.record_batch([batch[unique.index(at)] for at in positions], names=names)
+                waiting.append(
+                    sift(named.append_column(_ROW, pa.arange(row, row + len(batch)))) if sift else named
+                )
+                row += len(batch)
+        yield _pack(waiting or [pa.record_batch({name: pa.array([], pa.string()) for name in names})])
 
     def read(self, *names: str, sift: Sift | None = None) -> pd.DataFrame:
         """These columns, indexed by row number, without empty rows. All but `text` are categorical.
 
         `sift` thins out each batch as it streams by, so that the rest is never held.
         """
-        packed: list[pa.Table] = []
-        waiting: list[pa.RecordBatch] = []
-        rows = 0
-        for batch in self._batches(names, sift):
-            if rows > _PACKED_ROWS:
-                packed.append(_pack(waiting))
-                waiting, rows = [], 0
-            waiting.append(batch)
-            rows += len(batch)
-        if not waiting:
-            waiting = [pa.record_batch({name: pa.array([], pa.string()) for name in names})]
-        table = pa.concat_tables([*packed, _pack(waiting)])
-        del packed, waiting
+        table = pa.concat_tables(self._packed(names, sift))
         frame = table.to_pandas(self_destruct=True, split_blocks=True, use_threads=False)
         frame.index = frame.pop(_ROW).to_numpy() if _ROW in frame else frame.index + self.grid.first_row
         filled = np.zeros(len(frame), bool)

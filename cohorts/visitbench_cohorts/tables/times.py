@@ -70,6 +70,7 @@ def _dates(table: Table, column: pd.Series, values: pd.Series, settings: CohortS
     if (unread := seconds.isna() & values.notna()).any():
         # The lenient parser would read 2024-13-01 as 13 January.
         rest = values[unread].str.replace(_YEAR_FIRST, r"\1-\2-\3", regex=True)
+        rest = rest.str.replace(r"^(\d\d[A-Za-z]{3}\d+):", r"\1 ", regex=True)  # SAS's 01FEB2024:09:30
         seconds[unread] = _seconds(rest.mask(rest.str.match(r"\d{4}-(?:1[3-9]|[2-9]\d)")), "mixed")
     return seconds
 

@@ -1,6 +1,6 @@
 """Excel workbooks."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -16,7 +16,9 @@ def _text(cell: object) -> str:
     return f"{cell:.15g}" if isinstance(cell, float) else str(cell)
 
 
-def _read(rows: Sequence[Sequence[object]], start: int, positions: Sequence[int]) -> Iterator[pa.RecordBatch]:
+def _read(
+    rows: Sequence[Sequence[object]], start: int, positions: Sequence[int]
+) -> Generator[pa.RecordBatch]:
     columns = {str(at): pa.array([_text(row[at]) for row in rows[start:]], pa.string()) for at in positions}
     yield pa.record_batch(columns)
 
@@ -24,7 +26,10 @@ def _read(rows: Sequence[Sequence[object]], start: int, positions: Sequence[int]
 def grids(path: Path) -> Iterator[Grid]:
     try:
         with CalamineWorkbook.from_path(path) as book:
-            sheets = {name: book.get_sheet_by_name(name).to_python(False) for name in book.sheet_names}
+            sheets = {
+                name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
+                for name in book.sheet_names
+            }
     except CalamineError:
         raise InputError(f"{path.name} is damaged, has a password or is not an Excel workbook.") from None
     for name, rows in sheets.items():

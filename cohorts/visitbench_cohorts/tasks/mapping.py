@@ -17,6 +17,7 @@ from visitbench_cohorts.tables.codes import eleven_digits
 
 _CODINGS = {"atc": "ATC code", "ndc": "NDC", "rxcui": "RxCUI", "name": "name"}
 _SHOWN = 10
+_AS_NAMED = "To use the drugs as the data names them, --set cohort.drug_mapping=none."
 
 
 @dataclass(frozen=True)
@@ -68,8 +69,7 @@ def _check_coverage(mapped: MappedDrugs, settings: CohortSettings) -> None:
         raise InputError(
             f"Only {mapped.coverage:.0%} of the drug codes could be mapped to ATC classes: too low a "
             "coverage. Check the codes and the reference tables. `bench cohort --set cohort.min_coverage=0` "
-            "goes on regardless and lists the commonest unmapped drugs; --set cohort.drug_mapping=none uses "
-            "the drugs as the data names them."
+            f"goes on regardless and lists the commonest unmapped drugs. {_AS_NAMED}"
         )
 
 
@@ -94,13 +94,16 @@ def map_drugs(
 
     unknown = codes.notna().any(axis=1)
     coded = counts[unknown].sum()
+    if not coded:
+        raise InputError(f"No row has a drug code to map. OMOP's codes are in its concept table. {_AS_NAMED}")
     ledger.count("with a drug code", "rows", coded, len(rows))
     if coded < len(rows) / 2:
         ledger.caveats.append(
             f"Only {coded / len(rows):.0%} of the drug rows have a code; the rest are left out."
         )
     attempts = list(codes.items())
-    if settings.drug_mapping == "ndc+name":
+    # ATC codes alone never call for reference tables.
+    if settings.drug_mapping == "ndc+name" and list(codes) != ["atc"]:
         attempts.append(("name", called))
     found = []
     for coding, column in attempts:
