@@ -63,7 +63,8 @@ class GinLayer(nn.Module):
 
     def forward(self, receivers: Tensor, senders: Tensor, shares: Tensor | None = None) -> Tensor:
         gathered = self.messages(senders, self.bonds).addcmul_(receivers, self.own_weight)
-        return self.outer_norm(self.narrow(self.inner_norm(self.widen(gathered), shares).relu_()), shares)
+        hidden = self.inner_norm(self.widen(gathered, fixed_rows=True), shares).relu_()
+        return self.outer_norm(self.narrow(hidden, fixed_rows=True), shares)
 
 
 class Gin(nn.Module):

@@ -10,11 +10,12 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
+from visitbench.core.ragged import Ragged
 from visitbench.core.schema import Schema
 from visitbench.training.drugs import DrugBatch
 from visitbench.training.kernels import Linear, linear
 from visitbench_baselines.prescriptions.chemistry import Formulary, Graph, element_graph
-from visitbench_baselines.prescriptions.matrices import tally
+from visitbench_baselines.prescriptions.matrices import multi_hot, tally
 from visitbench_baselines.prescriptions.safety import Recommender, SafetyConfig
 from visitbench_baselines.prescriptions.sparse import SparseMap
 from visitbench_baselines.prescriptions.visits import PatientQuery
@@ -35,13 +36,13 @@ class Mpnn(nn.Module):
 
     def __init__(self, graph: Graph, width: int) -> None:
         super().__init__()
-        prints = graph.surroundings()
+        print_of, fingerprints = tally([around] for around in graph.surroundings())
+        prints = print_of.indices.tolist()
         reach = [[atom, *(other for other, _ in row)] for atom, row in enumerate(graph.neighbours)]
         # (atoms, kinds): a kind is a collection of fingerprints within one bond.
         kind_of, kinds = tally([tuple(sorted(prints[atom] for atom in near))] for near in reach)
-        prints_of_kind, fingerprints = tally(kinds)
         readers = np.array([len(near) for near in reach], np.float32)[:, None]
-        self.spread = SparseMap(prints_of_kind)
+        self.spread = SparseMap(multi_hot(Ragged.from_lists(kinds), len(fingerprints)))
         total = graph.membership() @ kind_of.multiply(readers)
         # A sum of hundreds of positive messages would saturate the match's sigmoid from the first step. One
         # constant scales them all, as scaling the second layer would.

@@ -16,7 +16,7 @@ from visitbench.training.network import Network
 from visitbench.training.packing import Packing
 from visitbench.training.transfer import to_device
 
-_PREDICTED_AT_ONCE = 512
+_VISITS_PREDICTED_AT_ONCE = 512
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +76,8 @@ class DrugBatcher:
 
     def in_order(self, batch_size: int) -> list[np.ndarray]:
         order = np.argsort(-self._lengths, kind="stable")
-        return np.split(order, range(_PREDICTED_AT_ONCE, len(order), _PREDICTED_AT_ONCE))
+        group = np.cumsum(self._lengths[order]) // _VISITS_PREDICTED_AT_ONCE
+        return np.split(order, np.flatnonzero(np.diff(group)) + 1)
 
     def batch(self, units: np.ndarray) -> DrugBatch:
         rows = units[np.argsort(-self._lengths[units], kind="stable")]

@@ -16,44 +16,54 @@ def _product(left: Tensor, right: Tensor, bias: Tensor | None = None) -> Tensor:
     return torch.ops.mkldnn._linear_pointwise(left, right, bias, "none", [], "")
 
 
-def _with_rounded_rows(matrix: Tensor) -> Tensor:
-    """oneDNN compiles and keeps a kernel for each shape, so only a few row counts are let through."""
-    spare = -len(matrix) % max(16, 2 ** (len(matrix).bit_length() - 4))
+def _with_rows(matrix: Tensor, rows: int) -> Tensor:
+    spare = rows - len(matrix)
     return torch.cat([matrix, matrix.new_zeros(spare, matrix.shape[1])]) if spare else matrix.contiguous()
 
 
 class _OneDnnLinear(torch.autograd.Function):
-    """torch multiplies float32 with MKL, which leaves AVX-512 unused on AMD processors. oneDNN uses it."""
+    """torch multiplies float32 with MKL, which reaches half of oneDNN's rate on AMD processors."""
 
     @staticmethod
-    def forward(context: Any, inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-        rounded = _with_rounded_rows(inputs)
-        context.save_for_backward(rounded, weight)
+    def forward(context: Any, inputs: Tensor, weight: Tensor, bias: Tensor | None, rows: int) -> Tensor:
+        padded = _with_rows(inputs, rows)
+        context.save_for_backward(padded, weight)
         # Detached, the slice is no view in autograd's eyes, so it may be changed in place.
-        return _product(rounded, weight, bias)[: len(inputs)].detach()
+        return _product(padded, weight, bias)[: len(inputs)].detach()
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        (inputs, weight), rounded = context.saved_tensors, _with_rounded_rows(gradient)
-        for_inputs, for_weight, for_bias = context.needs_input_grad
+        inputs, weight = context.saved_tensors
+        padded, (for_inputs, _, for_bias, _) = _with_rows(gradient, len(inputs)), context.needs_input_grad
+        # The left factor gets copied, so where rows are many the narrower one goes there.
+        swap = len(inputs) > 2 * len(weight) > 2 * inputs.shape[1]
         return (
-            _product(rounded, weight.T)[: len(gradient)] if for_inputs else None,
-            _product(rounded.T, inputs.T) if for_weight else None,
+            _product(padded, weight.T)[: len(gradient)] if for_inputs else None,
+            _product(inputs.T, padded.T).T if swap else _product(padded.T, inputs.T),
             gradient.sum(dim=0) if for_bias else None,
+            None,
         )
 
 
-def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None, *, fixed_rows: bool = False) -> Tensor:
+    """`fixed_rows` promises that every call has the same number of rows."""
     suits = inputs.is_cpu and inputs.dtype == torch.float32 and inputs.dim() == 2 and weight.is_contiguous()
-    large = len(inputs) * weight.numel() >= _SMALLEST_PRODUCT
-    if _WIDE_VECTORS and suits and large and torch.backends.mkldnn.enabled:
-        return _OneDnnLinear.apply(inputs, weight, bias)
-    return functional.linear(inputs, weight, bias)
+    rows = len(inputs)
+    if not (
+        _WIDE_VECTORS
+        and suits
+        and rows * weight.numel() >= _SMALLEST_PRODUCT
+        and torch.backends.mkldnn.enabled
+    ):
+        return functional.linear(inputs, weight, bias)
+    # oneDNN compiles and keeps a kernel for each shape, so row counts are rounded up to a few.
+    spare = 0 if fixed_rows else -rows % max(16, 2 ** (rows.bit_length() - 4))
+    return _OneDnnLinear.apply(inputs, weight, bias, rows + spare)
 
 
 class Linear(nn.Linear):
-    def forward(self, inputs: Tensor) -> Tensor:
-        return linear(inputs, self.weight, self.bias)
+    def forward(self, inputs: Tensor, *, fixed_rows: bool = False) -> Tensor:
+        return linear(inputs, self.weight, self.bias, fixed_rows=fixed_rows)
 
 
 class Dropout(nn.Dropout):

@@ -29,7 +29,7 @@ class Gru(nn.GRU):
 
     def states(self, values: Tensor, packing: Packing) -> Tensor:
         """(items, inputs) to (items, width)."""
-        if values.is_cuda:
+        if not values.is_cpu:
             return self(PackedSequence(values, torch.tensor(packing.sizes)))[0].data
         states: list[Tensor] = []
         for step in linear(values, self.weight_ih_l0, self.bias_ih_l0).split(packing.sizes):

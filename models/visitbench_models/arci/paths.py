@@ -9,10 +9,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from visitbench.core.ragged import Ragged
 from visitbench.training.drugs import DrugBatch
 from visitbench.training.kernels import Linear
 from visitbench.training.transfer import to_device
 
+LARGEST_TABLE = 400
+"""Beyond this many distinct drugs in a batch, attending within each visit is quicker than a table."""
 _LARGEST_EXPONENT = 60.0
 """Keeps float32 finite. It binds only where a drug attends e^60 times more to another than to itself."""
 
@@ -40,8 +43,41 @@ class Tokens:
         return values.new_zeros(len(self.counts), *values.shape[1:]).index_add_(0, self._owners, values)
 
 
+def attend(
+    asking: Tensor, askers: Tokens, answering: Tensor, values: Tensor, answerers: Tokens
+) -> tuple[Tensor, Tensor]:
+    """What each asking token gathers, (tokens, J, h), and the attention, (visits, J, askers, answerers)."""
+    scores = askers.pad(asking * asking.shape[-1] ** -0.5) @ answerers.pad(answering).mT
+    attention = scores.where(answerers.real[:, None, None], -torch.inf).softmax(dim=-1)
+    return askers.unpad(attention @ answerers.pad(values)), attention
+
+
+def _by_table(projected: Tensor, visits: Tensor, drugs: Ragged, wanted: np.ndarray) -> tuple[Tensor, Tensor]:
+    """Drugs have no positions, so the score of a pair is the same in every visit: one table for each head."""
+    query, key, value = projected.permute(1, 2, 0, 3)
+    scores = query * query.shape[-1] ** -0.5 @ key.mT  # (J, D, D)
+    # A drug is always in its own visit, so centring on the diagonal keeps each normaliser above 1.
+    own = scores.detach().diagonal(dim1=1, dim2=2).unsqueeze(-1)
+    affinity = (scores - own).clamp(max=_LARGEST_EXPONENT).exp()
+    normaliser = visits @ affinity.mT + (1 - visits)  # (J, visits, D)
+    received = (visits / normaliser) @ affinity * visits
+
+    visit, drug = (to_device(index[wanted], visits.device) for index in (drugs.owners, drugs.values))
+    weights = affinity.index_select(1, drug) * visits.index_select(0, visit)  # (J, tokens, D)
+    divisor = normaliser.flatten(1).index_select(1, visit * visits.shape[1] + drug)
+    return (received @ value).transpose(0, 1), (weights @ value / divisor.unsqueeze(-1)).transpose(0, 1)
+
+
+def _by_visit(projected: Tensor, visits: Tensor, drugs: Ragged, wanted: np.ndarray) -> tuple[Tensor, Tensor]:
+    """Attention within each visit, for when most of the table's pairs would never meet."""
+    tokens = Tokens(drugs.lengths, visits.device)
+    query, key, value = projected.index_select(0, to_device(drugs.values, visits.device)).unbind(1)
+    each, _ = attend(query, tokens, key, value, tokens)
+    return tokens.total(each), each.index_select(0, to_device(wanted, visits.device))
+
+
 class VisitLevel(nn.Module):
-    """Eq. 2. Drugs have no positions, so the score of a pair is the same in every visit: one table."""
+    """Eq. 2."""
 
     def __init__(self, width: int, heads: int) -> None:
         super().__init__()
@@ -49,19 +85,14 @@ class VisitLevel(nn.Module):
         self.query_key_value = Linear(width, 3 * width)
 
     def forward(
-        self, drugs: Tensor, visits: Tensor, token_visit: Tensor, token_drug: Tensor
+        self, embedded: Tensor, visits: Tensor, drugs: Ragged, wanted: np.ndarray
     ) -> tuple[Tensor, Tensor]:
-        """From (D, d) and multi-hot (visits, D): E summed in each visit, (visits, J, h); the tokens' E."""
-        query, key, value = self.query_key_value(drugs).unflatten(1, (3, self.heads, -1)).permute(1, 2, 0, 3)
-        scores = query * query.shape[-1] ** -0.5 @ key.mT  # (J, D, D)
-        # A drug is always in its own visit, so centring on the diagonal keeps each normaliser above 1.
-        own = scores.detach().diagonal(dim1=1, dim2=2).unsqueeze(-1)
-        affinity = (scores - own).clamp(max=_LARGEST_EXPONENT).exp()
-        normaliser = visits @ affinity.mT + (1 - visits)  # (J, visits, D)
-        received = (visits / normaliser) @ affinity * visits
-        weights = affinity.index_select(1, token_drug) * visits.index_select(0, token_visit)  # (J, tokens, D)
-        divisor = normaliser.flatten(1).index_select(1, token_visit * visits.shape[1] + token_drug)
-        return (received @ value).transpose(0, 1), (weights @ value / divisor.unsqueeze(-1)).transpose(0, 1)
+        """E summed in each visit, (visits, J, h), and E of the `wanted` tokens, (wanted, J, h).
+
+        `embedded` is (D, d). `visits` is multi-hot on the device, and `drugs` lists the same on the host.
+        """
+        projected = self.query_key_value(embedded).unflatten(1, (3, self.heads, -1))
+        return (_by_table if len(embedded) <= LARGEST_TABLE else _by_visit)(projected, visits, drugs, wanted)
 
 
 class CrossVisit(nn.Module):
@@ -79,14 +110,13 @@ class CrossVisit(nn.Module):
     def forward(self, previous: Tensor, before: Tokens, current: Tensor, now: Tokens) -> tuple[Tensor, ...]:
         """From (tokens, J, h) of both visits: ê and Ê of the current tokens, and the attention."""
         previous, current, by_head = previous.flatten(1), current.flatten(1), (self.heads, -1)
-        query = before.pad(self.query(previous).unflatten(1, by_head))  # Eq. 3
-        key = now.pad(self.key(current).unflatten(1, by_head))  # Eq. 4
-        value = before.pad(self.previous_value(previous).unflatten(1, by_head))  # Eq. 5
-        scores = key @ query.mT * key.shape[-1] ** -0.5  # (examples, J, current drugs, previous drugs)
-        attention = scores.where(before.real[:, None, None], -torch.inf).softmax(dim=-1)  # Eq. 6
-        gathered = now.unpad(attention @ value)  # Eq. 7
+        query = self.query(previous).unflatten(1, by_head)  # Eq. 3
+        key = self.key(current).unflatten(1, by_head)  # Eq. 4
+        value = self.previous_value(previous).unflatten(1, by_head)  # Eq. 5
+        gathered, attention = attend(key, now, query, value, before)  # Eqs. 6-7: the keys take the softmax
         own = self.current_value(current).unflatten(1, by_head)
-        return gathered, self.merge(torch.cat([gathered, own], dim=-1)), attention  # Eq. 8
+        merged = self.merge(torch.cat([gathered, own], dim=-1).flatten(0, 1))  # Eq. 8
+        return gathered, merged.view_as(own), attention
 
 
 @dataclass(frozen=True)
@@ -116,18 +146,16 @@ class PathEncoder(nn.Module):
         device, sizes = batch.visits.device, batch.sizes
         present = np.bincount(batch.drugs.values) > 0
         columns = to_device(np.flatnonzero(present), device)
-        drugs, visits = self.embedding(columns), batch.visits.index_select(1, columns)  # Eq. 1
+        embedded, visits = self.embedding(columns), batch.visits.index_select(1, columns)  # Eq. 1
+        drugs = Ragged(batch.drugs.offsets, (np.cumsum(present) - 1)[batch.drugs.values])
 
         # Only an example with several visits needs a vector for each token.
         steps, examples = batch.packing.cells
-        linked = np.flatnonzero(examples < sum(sizes[1:2]))
-        tokens = batch.drugs.take(linked)
-        token_visit = to_device(linked[tokens.owners], device)
-        token_drug = to_device((np.cumsum(present) - 1)[tokens.values], device)
-        visit_level, each = self.visit_level(drugs, visits, token_visit, token_drug)
+        linked = examples < sum(sizes[1:2])
+        visit_level, each = self.visit_level(embedded, visits, drugs, np.flatnonzero(linked[drugs.owners]))
 
         cross_visit, merged, attention = [visit_level[: sizes[0]]], [visit_level[: sizes[0]]], []
-        counts = [tokens.lengths[steps[linked] == step] for step in range(len(sizes))]
+        counts = [drugs.lengths[linked & (steps == step)] for step in range(len(sizes))]
         previous, *later = each.split([int(count.sum()) for count in counts])
         for step, current in enumerate(later, 1):
             before, now = Tokens(counts[step - 1][: sizes[step]], device), Tokens(counts[step], device)
@@ -135,4 +163,4 @@ class PathEncoder(nn.Module):
             cross_visit.append(now.total(gathered))
             merged.append(now.total(previous))
             attention.append(weights)
-        return Paths(visits @ drugs, visit_level, torch.cat(cross_visit), torch.cat(merged), attention)
+        return Paths(visits @ embedded, visit_level, torch.cat(cross_visit), torch.cat(merged), attention)
