@@ -32,7 +32,7 @@ def cluster(tmp_path):
             with said.open("w") as file:
                 node = ["node", "--host", "127.0.0.1", "--cpus", 1, "--gpus", 0, *role]
                 nodes.append(start(*node, env=env, stdout=file, stderr=file))
-            wait_until(lambda said=said: "block" in said.read_text() or nodes[-1].poll() is not None)
+            wait_until(lambda said=said: "Serving" in said.read_text() or nodes[-1].poll() is not None)
             assert nodes[-1].poll() is None, said.read_text()
             family += psutil.Process(nodes[-1].pid).children(recursive=True)
         yield f"127.0.0.1:{port}", env, nodes

@@ -1,5 +1,8 @@
 """`bench node`."""
 
+import sys
+import time
+from contextlib import suppress
 from typing import Annotated
 
 from typer import Option
@@ -12,12 +15,18 @@ def node(
     address: Annotated[
         str | None, Option(metavar="HOST:PORT", help="The head to join. Without it, this node is the head.")
     ] = None,
-    port: Annotated[int, Option(min=1, max=65535, metavar="N", help="The head's port.")] = 6379,
+    port: Annotated[int, Option(min=1024, max=65535, metavar="N", help="The head's port.")] = 6379,
     gpus: options.Gpus = None,
     cpus: options.Cpus = None,
 ) -> None:
     """Lend this machine to a cluster for `bench run --address`, until Ctrl-C."""
-    from visitbench.cluster.launch import serve_node
+    from visitbench.cluster.launch import cluster_node
     from visitbench.cluster.resources import local_resources
 
-    serve_node(local_resources(cpus, gpus), host, port, address)
+    resources = local_resources(cpus, gpus)
+    with suppress(KeyboardInterrupt), cluster_node(resources, host, port, address) as healthy:
+        head = address or f"{host}:{port}"
+        print(f"Serving {resources.cpus} CPUs and {resources.gpus} GPUs for --address {head}.", flush=True)
+        while healthy():
+            time.sleep(1)
+        sys.exit("This node lost its head, or one of Ray's processes.")

@@ -45,11 +45,9 @@ class SweepProgress:
     def begin(self, phase: Phase) -> None:
         self._slots = phase.slots
         kind = {None: "trials", True: "heavy trials", False: "light trials"}[phase.heavy]
-        gpus = phase.workers if phase.workers > 1 else phase.gpu_share
-        say(
-            f"Running {kind} on {counted(phase.slots, 'worker')}"
-            + (f", {gpus:.2g} GPU each." if gpus else ".")
-        )
+        gpus = counted(phase.workers, "GPU") if phase.workers > 1 else f"{phase.gpu_share:.2g} GPU"
+        each = "" if phase.heavy is None else f", {gpus} each"
+        say(f"Running {kind} on {counted(phase.slots, 'worker')}{each}.")
 
     def _line(self) -> tuple[int, int, str]:
         counts, left = tally(self._planner), seconds_left(self._planner, self._slots)

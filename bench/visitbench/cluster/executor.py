@@ -9,7 +9,7 @@ from ray.tune.schedulers import FIFOScheduler
 
 from visitbench.cluster.resources import Phase, logical
 from visitbench.cluster.worker import Order, settle_in
-from visitbench.sweep.attempt import attempt
+from visitbench.sweep.attempt import Outcome, attempt
 from visitbench.sweep.planner import Planner
 from visitbench.sweep.trial import run_trial
 
@@ -21,7 +21,7 @@ class TrialWorker(tune.Trainable):
         order: Order = self.config["order"]
         settle_in(order)
         if order.workers > 1:
-            from visitbench.cluster.train import attempt_together
+            from visitbench.cluster.train import Outcome, attempt_together
 
             return {"done": True, "outcome": attempt_together(order)}
         device = "cuda" if order.cuda else "cpu"
@@ -42,9 +42,13 @@ class PlannedTrials(tune.search.Searcher):
         super().__init__()
         self._planner, self._phase = planner, phase
         self._keys: dict[str, str] = {}
+        self._ended: list[tuple[str, Outcome]] = []
 
     def suggest(self, trial_id: str) -> dict[str, Order] | str | None:
         planner, phase = self._planner, self._phase
+        # Tune swallows what `on_trial_complete` raises, such as a full disk, so outcomes are taken here.
+        while self._ended:
+            planner.finish(*self._ended.pop(0))
         if (job := planner.take(phase.heavy)) is None:
             return None if self._keys else self.FINISHED
         self._keys[trial_id] = job.spec.key
@@ -55,7 +59,7 @@ class PlannedTrials(tune.search.Searcher):
         self, trial_id: str, result: dict[str, Any] | None = None, error: bool = False
     ) -> None:
         if key := self._keys.pop(trial_id, None):
-            self._planner.finish(key, "died" if error or not result else result["outcome"])
+            self._ended.append((key, "died" if error or not result else result["outcome"]))
 
     def __getstate__(self) -> dict[str, Any]:
         """Tune pickles its searcher for a restore that is never used."""
@@ -75,9 +79,11 @@ class NewestFirst(FIFOScheduler):
 
 
 def run_phase(planner: Planner, phase: Phase) -> None:
+    # A trial that trains through Ray Train only waits, and leaves half of its CPU to those workers.
+    cpu = 1 if phase.workers == 1 else 0.5
     with planner.store.scratch() as scratch:
         tune.Tuner(
-            tune.with_resources(TrialWorker, {"cpu": 1, "gpu": phase.gpu_share}),
+            tune.with_resources(TrialWorker, {"cpu": cpu, "gpu": phase.gpu_share}),
             tune_config=tune.TuneConfig(
                 search_alg=PlannedTrials(planner, phase),
                 scheduler=NewestFirst(),
@@ -93,3 +99,5 @@ def run_phase(planner: Planner, phase: Phase) -> None:
                 checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
             ),
         ).fit()
+    if planner.running or planner.has_work(phase.heavy):
+        raise RuntimeError("Ray Tune ended with trials still to run. Run the same command again to resume.")

@@ -4,8 +4,7 @@ import logging
 import os
 import secrets
 import socket
-import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -23,14 +22,7 @@ def local_ray(resources: Resources) -> Iterator[None]:
     """A Ray that listens on loopback only, accepts only this run's token, and ends with it."""
     with private_environment(loopback=True) as folder:
         os.environ["RAY_AUTH_TOKEN"] = secrets.token_hex(32)
-        with _connected(
-            folder,
-            address="local",
-            include_dashboard=False,
-            num_cpus=resources.cpus,
-            num_gpus=resources.gpus,
-            object_store_memory=_OBJECT_STORE_BYTES,
-        ):
+        with _connected(folder, address="local", **_sizes(resources)):
             yield
 
 
@@ -62,22 +54,37 @@ def _connected(folder: Path, **options: object) -> Iterator[None]:
         ray.shutdown()
 
 
-def serve_node(resources: Resources, host: str, port: int, head: str | None) -> None:
-    """Be one machine of a cluster until stopped: its head, or a node that joins the head at this address."""
+@contextmanager
+def cluster_node(
+    resources: Resources, host: str, port: int, head: str | None
+) -> Iterator[Callable[[], bool]]:
+    """One machine of a cluster: its head, or a node that joins `head`. Yields a test of its health."""
     _require_token()
-    role = ["--head", f"--port={port}", "--include-dashboard=false"]
-    if head is not None:
-        role = ["--address={}:{}".format(*_reachable(head))]
+    place = {"gcs_server_port": port} if head is None else {"gcs_address": "{}:{}".format(*_reachable(head))}
+    try:
+        socket.create_server((host, 0 if head else port)).close()
+    except OSError as error:
+        raise InputError(f"Cannot listen on {host}: {error.strerror}. Check --host and --port.") from None
     with private_environment(loopback=host in _LOOPBACK_HOSTS) as folder, home_in(folder):
-        from ray.scripts.scripts import start
+        # `ray start` is built on these, but posts a usage report and refuses to join on loopback.
+        from ray._private.node import Node
+        from ray._private.parameter import RayParams
 
-        sizes = {
-            "num-cpus": resources.cpus,
-            "num-gpus": resources.gpus,
-            "object-store-memory": _OBJECT_STORE_BYTES,
-        }
-        options = [f"--{name}={size}" for name, size in sizes.items()]
-        sys.exit(start([*role, *options, f"--node-ip-address={host}", "--disable-usage-stats", "--block"]))
+        options = RayParams(node_ip_address=host, temp_dir=str(folder / "ray"), **place, **_sizes(resources))
+        node = Node(options, head=head is None)
+        try:
+            yield lambda: not node.dead_processes()
+        finally:
+            node.kill_all_processes(check_alive=False, allow_graceful=True)
+
+
+def _sizes(resources: Resources) -> dict[str, object]:
+    return {
+        "num_cpus": resources.cpus,
+        "num_gpus": resources.gpus,
+        "object_store_memory": _OBJECT_STORE_BYTES,
+        "include_dashboard": False,
+    }
 
 
 def _reachable(address: str) -> tuple[str, int]:

@@ -30,25 +30,24 @@ class _NoRendezvous(BackendConfig):
 
 def attempt_together(order: Order) -> Outcome:
     with order.store.scratch() as scratch:
-        trainer = DataParallelTrainer(
-            _share_of_trial,
-            train_loop_config={"order": order, "scratch": Path(scratch)},
-            backend_config=_NoRendezvous(),
-            scaling_config=train.ScalingConfig(
-                num_workers=order.workers,
-                use_gpu=order.cuda,
-                # The Tune trial that waits for them holds the CPU.
-                resources_per_worker={"CPU": 0, "GPU": 1} if order.cuda else {"CPU": 0},
-            ),
-            run_config=train.RunConfig(name="train", storage_path=scratch),
-        )
-        try:
-            trainer.fit()
-        except train.TrainingFailedError:
-            # One worker's fault breaks the others' connections, so the first to be noted is the cause.
-            noted = Path(scratch, "outcomes")
-            return cast(Outcome, noted.read_text().splitlines()[0]) if noted.exists() else "died"
-    return "done"
+        outcome = attempt(lambda: _trainer(order, scratch).fit(), order.spec.key, order.store)
+        # One worker's fault breaks the others' connections, so the first to be noted is the cause.
+        noted = Path(scratch, "outcomes")
+        return cast(Outcome, noted.read_text().splitlines()[0]) if noted.exists() else outcome
+
+
+def _trainer(order: Order, scratch: str) -> DataParallelTrainer:
+    return DataParallelTrainer(
+        _share_of_trial,
+        train_loop_config={"order": order, "scratch": Path(scratch)},
+        backend_config=_NoRendezvous(),
+        scaling_config=train.ScalingConfig(
+            num_workers=order.workers,
+            use_gpu=order.cuda,
+            resources_per_worker={"CPU": 0.5 / order.workers, "GPU": int(order.cuda)},
+        ),
+        run_config=train.RunConfig(name="train", storage_path=scratch),
+    )
 
 
 def _share_of_trial(config: dict[str, Any]) -> None:

@@ -1,0 +1,66 @@
+"""The guide's own code, run as a user would: from a folder that has its own models/, bench/ and results/."""
+
+import re
+import shlex
+import subprocess
+import sys
+
+import pytest
+
+from tests.harness import ROOT, bench, rows, stored_trials
+
+GUIDE = (ROOT / "docs/adding-a-model.md").read_text()
+NETWORK, FOREST, DEBUGGING, NOTEBOOK = re.findall(r"```python\n(.*?)```", GUIDE, re.S)
+
+
+@pytest.fixture
+def folder(tmp_path):
+    for name in ("models", "bench", "results"):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "__init__.py").touch()
+    (tmp_path / "my_model.py").write_text(NETWORK)
+    (tmp_path / "my_forest.py").write_text(FOREST)
+    return tmp_path
+
+
+def python(code, folder):
+    return subprocess.run(
+        [sys.executable, "-c", code], cwd=folder, check=True, capture_output=True, text=True
+    ).stdout
+
+
+def test_the_network_passes_the_check_runs_on_ray_and_alone_reruns_when_edited(folder):
+    check, run = (
+        shlex.split(line)[1:] for line in re.search(r"```sh\n(.*?)```", GUIDE, re.S)[1].splitlines()
+    )
+    assert bench(*check, cwd=folder).count("\nok ") == 6
+    bench(*run, cwd=folder)
+    assert {row["model"] for row in rows(folder / "results/demo/scores.csv")} == {
+        "my_model:MyModel",
+        "logistic",
+    }
+    assert len(stored_trials(folder / "results")) == 4
+
+    (folder / "my_model.py").write_text(NETWORK.replace("A GRU", "One GRU") + "# A comment.\n")
+    assert "4 trials done, 0 to do" in bench(*run, "--dry-run", cwd=folder)
+    (folder / "my_model.py").write_text(NETWORK.replace("bias=False", "bias=True"))
+    assert "2 trials done, 2 to do" in bench(*run, "--dry-run", cwd=folder)
+
+
+def test_one_trial_runs_without_ray(folder):
+    score, ray = python(DEBUGGING + "import sys; print('ray' in sys.modules)", folder).split()
+    assert (0 < float(score) < 1, ray) == (True, "False")
+
+
+def test_a_notebook_gets_scores_as_a_data_frame(folder):
+    ending = """
+print(list(scores.columns), scores.split.nunique())
+try:
+    api.run("demo", settings={"epoch": 1})
+except api.InputError as error:
+    print(error)
+"""
+    *_, columns, error = python(NOTEBOOK + ending, folder).splitlines()
+    assert columns == "['cohort', 'model', 'split', 'metric', 'value', 'n'] 2"
+    assert error == "Unknown key 'epoch'. Did you mean 'epochs'?"
+    assert {row["config"] for row in rows(folder / "results/demo/trials.csv")} == {'{"trees": 20}', "{}"}
