@@ -210,6 +210,11 @@ def test_an_awkward_note_is_one_record_wherever_a_block_ends(build, data, monkey
     assert build(path, task="notes").texts == [text.replace("\r\n", "\n") for text in texts]
 
 
+def test_invisible_differences_in_notes_do_not_change_the_cohort(build, data):
+    rows = [(1, 1, 1, "cafe\u0301\xa0noir", "x"), (1, 2, 2, "plain", "")]
+    assert build(table(data / "notes.csv", NOTE_HEADER, rows), task="notes").texts == ["café noir", "plain"]
+
+
 @pytest.mark.parametrize("order", [1, -1])
 def test_a_visits_notes_are_joined_in_time_with_all_their_labels(build, data, order):
     rows = [

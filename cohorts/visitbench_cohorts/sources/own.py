@@ -8,7 +8,7 @@ from visitbench_cohorts import limits
 from visitbench_cohorts.records import DrugRecords, NoteRecords
 from visitbench_cohorts.sources.reader import Reader
 from visitbench_cohorts.sources.visits import by_id
-from visitbench_cohorts.tables.categories import folded, one_spelling, spread, stack, values_of
+from visitbench_cohorts.tables.categories import folded, one_line, one_spelling, spread, stack, values_of
 from visitbench_cohorts.tables.codes import identifiers
 from visitbench_cohorts.tables.table import Table, open_table, tidy
 from visitbench_cohorts.tables.times import times
@@ -17,7 +17,7 @@ _VISIT = "patient_id", "visit_id", "time"
 _DRUGS = "atc", "ndc", "rxcui", "drug"
 _ALL = (*_VISIT, *_DRUGS, "text", "labels")
 _SWALLOWED_ROW = r"\n.*[,;\t|].*[,;\t|]"
-_RENAME = "Name the columns that differ under `columns` in the suite file's cohort settings."
+_RENAME = "If a header differs, name it, as in --set cohort.columns.patient_id=MRN."
 
 
 class OwnReader(Reader):
@@ -77,7 +77,7 @@ class OwnReader(Reader):
         if path := self.source.tables.get("labels"):
             table = self.open(path, "label", "description")
             rows = table.read("label", "description").dropna()
-            texts = rows.description.astype("str").groupby(
+            texts = one_line(rows.description.astype("str")).groupby(
                 folded(identifiers(table, rows.label).astype("str"))
             )
             given = {label: tuple(sorted(set(group))) for label, group in texts}

@@ -5,6 +5,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import pandas as pd
 
+_SPACES = "[\\x00-\\x20\xa0\u200b]+"
+
 
 def values_of(column: pd.Series) -> pd.Series:
     return pd.Series(column.cat.categories, dtype="str")
@@ -65,19 +67,17 @@ def stack(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
     return pd.DataFrame({name: join([frame[name] for frame in frames]) for name in frames[0]})
 
 
-def _one_line(values: pd.Series) -> pd.Series:
-    return (
-        values.str.normalize("NFC").str.replace("[\\s\\x00-\\x1f\u00a0\u200b]+", " ", regex=True).str.strip()
-    )
+def one_line(values: pd.Series) -> pd.Series:
+    return values.str.normalize("NFC").str.replace(_SPACES, " ", regex=True).str.strip()
 
 
 def folded(values: pd.Series) -> pd.Series:
     """Text without differences of letter case, spacing, Unicode form or a closing full stop."""
-    return _one_line(values.str.normalize("NFKC")).str.lower().str.removesuffix(".")
+    return one_line(values.str.normalize("NFKC")).str.lower().str.removesuffix(".")
 
 
 def one_spelling(values: pd.Series, counts: np.ndarray) -> pd.Series:
     """Values that are the same once `folded`, each as the commonest of them."""
-    uses = pd.Series(counts).groupby(_one_line(values).to_numpy()).sum()
+    uses = pd.Series(counts).groupby(one_line(values).to_numpy()).sum()
     spellings = pd.Series(uses.sort_values(ascending=False, kind="stable").index, dtype="str")
     return folded(values).map(spellings.groupby(folded(spellings)).first()).astype("str")

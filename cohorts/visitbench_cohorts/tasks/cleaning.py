@@ -23,7 +23,9 @@ def _as_published(text: str) -> str:
 
 
 def clean(texts: pd.Series, protocol: Protocol) -> pd.Series:
-    """The authors' cleaning loses negations and words beside punctuation. Ours only unifies line ends."""
+    """The authors' cleaning loses negations and words beside punctuation. Ours changes nothing visible."""
+    if (beyond_ascii := ~texts.str.isascii()).any():
+        texts = texts.mask(beyond_ascii, texts[beyond_ascii].str.normalize("NFC").str.replace("\xa0", " "))
     if protocol == "published":
         return texts.map(_as_published).astype("str")
     if texts.str.contains("\r", regex=False).any():
