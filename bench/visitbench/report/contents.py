@@ -37,18 +37,19 @@ class Chapter:
 def chapter(study: Study, partners: Sequence[Study]) -> Chapter:
     """`partners` are the cohorts of the same run under the other protocol."""
     partner = next((other for other in partners if other.cohort.name == study.cohort.name), None)
-    remarks = []
+    remarks = [*study.absences]
     if partner and not _same_source(study, partner):
         remarks.append(f"There is no protocol audit, since {partner.run.name} was made from other files.")
         partner = None
+    audit = protocols(study, partner) if partner else None
     with styled():
         sections: dict[str, Iterable[Exhibit | None]] = {
             "Results": [scores(study), *main_tables(study), *beside_paper(study)],
-            "Checks": [controls(study), partner and protocols(study, partner), *further_tables(study)],
+            "Checks": [controls(study), audit, *further_tables(study)],
             "Inside the models": [draw(study) for draw in (roc, heads, losses, heads_and_intents)],
             "Training": [
                 *(draw(study) for draw in (learning_curves, search_progress, cost)),
-                hyperparameters(study),
+                hyperparameters(study) if study.models else None,
             ],
             "Cohort": [filters(study)],
         }

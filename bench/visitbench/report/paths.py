@@ -7,8 +7,8 @@ import numpy as np
 
 from visitbench.core.explanation import TemporalPaths
 
-_ROW, _HEADING, _BOX, _GAP, _MARGIN = 18, 34, 196, 92, 6
-_LONGEST_LABEL = 28
+_ROW, _HEADING, _BOX, _GAP, _MARGIN = 18, 34, 220, 62, 6
+_LONGEST_LABEL = 31
 
 
 class Drug(NamedTuple):

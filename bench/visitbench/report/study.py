@@ -91,7 +91,7 @@ class Study:
     @cached_property
     def featured(self) -> list[ModelRecord]:
         """The best model of each kind, for where there is no room for all."""
-        found = [self.best("proposed") or self.best("ablation"), *map(self.best, ("user", "baseline"))]
+        found = [self.best("proposed") or self.best("ablation"), self.best("user"), self.best("baseline")]
         return [model for model in (*found, self.best("control")) if model]
 
     # Words

@@ -24,6 +24,9 @@ from visitbench.report.study import Study
 from visitbench.report.text import code_point, one_line
 from visitbench.sweep.catalog import Role
 
+Style = dict[str, Any]
+"""Keywords of a line."""
+
 INK, GREY, PALE = "#1f2933", "#7b8794", "#e4e7eb"
 ROLE_COLOURS: dict[Role, str] = {
     "control": GREY,
@@ -90,7 +93,7 @@ def room_for(names: Sequence[str]) -> float:
     return 0.25 + _LETTER * max(map(len, names))
 
 
-def model_styles(study: Study) -> dict[str, dict[str, Any]]:
+def model_styles(study: Study) -> dict[str, Style]:
     """A colour, line and marker for each main model, the same in all of a cohort's figures."""
     others = zip(cycle(PALETTE[:-1]), cycle("osD^vP"), strict=False)
     markers, styles = cycle("Xp<>"), {}
@@ -118,7 +121,7 @@ class Canvas:
         across: int = 3,
         left: float = 0.7,
         gap: float = 0.7,
-        key: Sequence[tuple[str, dict[str, Any]]] = (),
+        key: Sequence[tuple[str, Style]] = (),
     ) -> None:
         self._study = study
         foot = textwrap.wrap(drawable(" ".join([study.setting, *study.caveats])), _FOOT_CHARACTERS)
@@ -135,14 +138,17 @@ class Canvas:
         for row, column in (divmod(number, across) for number in range(panels)):
             x, y = left + column * (width + gap), total - row * pitch - _TOP - height
             panel = self.figure.add_axes((x / _WIDTH, y / total, width / _WIDTH, height / total))
-            panel.xaxis.set_major_locator(MaxNLocator(6 if across < 3 else 4, steps=[1, 2, 5, 10]))
+            panel.xaxis.set_major_locator(MaxNLocator(6 if across < 3 else 5, steps=[1, 2, 5, 10]))
             panel.yaxis.set_major_locator(MaxNLocator(7, steps=[1, 2, 5, 10]))
             panel.xaxis.set_label_coords(0.5, -0.27 / height)
             panel.yaxis.set_label_coords(-0.48 / width, 0.5)
             self.panels.append(panel)
         if key:
             handles = [Line2D([], [], **style) for _, style in key]
-            place = {"loc": "upper center", "bbox_to_anchor": (0.5, (foot_height + key_height) / total)}
+            place: dict[str, Any] = {
+                "loc": "upper center",
+                "bbox_to_anchor": (0.5, (foot_height + key_height) / total),
+            }
             self.figure.legend(handles, names, ncols=key_columns, borderaxespad=0, labelspacing=0.4, **place)
         self.figure.text(0.015, 0.06 / total, "\n".join(foot), size=6.5, color="#52606d", va="bottom")
 

@@ -3,12 +3,13 @@
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from visitbench.report.figures.canvas import INK, PALETTE, Canvas, Drawing
+from visitbench.report.figures.canvas import INK, PALETTE, Canvas, Drawing, Style
 from visitbench.report.study import Study
 from visitbench.sweep.predictions import read_arrays
 
 _POINTS = 160
 _FEWEST_POINTS = 8
+_CROSS: Style = {"marker": "X", "markersize": 9, "markeredgecolor": INK, "linestyle": "none"}
 
 
 def heads_and_intents(study: Study) -> Drawing | None:
@@ -28,24 +29,19 @@ def heads_and_intents(study: Study) -> Drawing | None:
     heads, intents = _embed(vectors.reshape(-1, width)).reshape(2, len(rows), count, 2)
 
     colours = [PALETTE[head % len(PALETTE)] for head in range(count)]
-    cross = {
-        "marker": "X",
-        "markersize": 9,
-        "markeredgecolor": INK,
-        "markeredgewidth": 0.8,
-        "linestyle": "none",
-    }
-    dots = [{"color": colour, "marker": "o", "linestyle": "none"} for colour in colours]
+    dots: list[Style] = [{"color": colour, "marker": "o", "linestyle": "none"} for colour in colours]
     key = [(f"Head {head + 1}", style) for head, style in enumerate(dots)]
-    canvas = Canvas(study, height=3.4, key=[*key, ("Mean intent", cross | {"color": "white"})])
+    canvas = Canvas(study, height=3.4, key=[*key, ("Mean intent", _CROSS | {"color": "white"})])
     (panel,) = canvas.panels
     for head, colour in enumerate(colours):
         panel.plot(*heads[:, head].T, alpha=0.6, markeredgewidth=0, **dots[head])
-        panel.plot(*intents[:, head].mean(axis=0), color=colour, zorder=3, **cross)
+        panel.plot(*intents[:, head].mean(axis=0), color=colour, zorder=3, **_CROSS)
     panel.set(xticks=[], yticks=[], xlabel="t-SNE 1", ylabel="t-SNE 2")
+    panel.xaxis.set_label_coords(0.5, -0.03)
+    panel.yaxis.set_label_coords(-0.015, 0.5)
     caption = (
-        f"t-SNE, by cosine distance, of the cross-visit heads and the intents of {len(rows)} test visits in split {split}. "
-        "Each cross is the mean of the intent that belongs to the head of its colour."
+        f"t-SNE, by cosine distance, of the cross-visit heads and the intents of {len(rows)} test visits "
+        f"in split {split}. Each cross is the mean intent of the head with its colour."
     )
     return canvas.finish("intents", "Heads and intents (ARCI's Figure 4)", caption)
 

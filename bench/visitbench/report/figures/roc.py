@@ -1,15 +1,16 @@
 """DSLAM's Figure 5: a ROC curve for each risk."""
 
+import textwrap
 from statistics import fmean
 
 import numpy as np
 
-from visitbench.report.figures.canvas import GREY, ROLE_COLOURS, Canvas, Drawing, short
+from visitbench.report.figures.canvas import GREY, ROLE_COLOURS, Canvas, Drawing, Style, drawable
 from visitbench.report.study import Study
 from visitbench.sweep.predictions import read_cohort, read_predictions
 
 FALSE_RATES = np.linspace(0, 1, 101)
-_MOST_LABELS = 9
+_MOST_LABELS, _TITLE_WIDTH = 9, 32
 
 
 def true_rates(truth: np.ndarray, scores: np.ndarray) -> np.ndarray:
@@ -35,7 +36,7 @@ def roc(study: Study) -> Drawing | None:
     if not columns:
         return None
 
-    styles = [{"color": ROLE_COLOURS[model.role], "linewidth": 1.4} for model in models]
+    styles: list[Style] = [{"color": ROLE_COLOURS[model.role], "linewidth": 1.4} for model in models]
     key = [(model.title, style) for model, style in zip(models, styles, strict=True)]
     canvas = Canvas(study, len(columns), height=2.0, across=2 if len(columns) == 4 else 3, gap=0.4, key=key)
     for number, (model, style) in enumerate(zip(models, styles, strict=True)):
@@ -52,7 +53,8 @@ def roc(study: Study) -> Drawing | None:
         panel.plot([0, 1], [0, 1], color=GREY, linewidth=0.6, linestyle=":")
         panel.set(xlim=(-0.02, 1), ylim=(0, 1.02), xticks=[0, 0.5, 1], yticks=[0, 0.5, 1])
         panel.set(xlabel="False positive rate")
-        panel.set_title(short(study.cohort.summary.names.get(labels[column], labels[column])))
+        name = drawable(study.cohort.summary.names.get(labels[column], labels[column]))
+        panel.set_title(textwrap.fill(name, _TITLE_WIDTH, max_lines=2, placeholder="…"), size=7.5, pad=3)
         if panel.get_position().x0 == canvas.panels[0].get_position().x0:
             panel.set_ylabel("True positive rate")
     caption = "The best model of each kind. Curves are averaged over the splits that all of them finished."

@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 
 from visitbench.evaluation.intervals import mean_interval
 from visitbench.report import metrics
-from visitbench.report.figures.canvas import GREY, ROLE_COLOURS, Canvas, Drawing, room_for, short
+from visitbench.report.figures.canvas import GREY, ROLE_COLOURS, Canvas, Drawing, Style, room_for, short
 from visitbench.report.study import Study
 from visitbench.sweep.records import ModelRecord
 
@@ -21,6 +21,11 @@ def _point(study: Study, model: ModelRecord, metric: str) -> tuple[float, float]
         return float("nan"), 0
     found = mean_interval([*values.values()], study.corrected)
     return found.mean, found.half_width or 0
+
+
+def _possible(limits: tuple[float, float]) -> tuple[float, float]:
+    """An interval from few splits can reach far beyond the scores that exist, and would squash the rest."""
+    return max(limits[0], -0.02), min(limits[1], 1.02)
 
 
 def _progress(study: Study, model: ModelRecord) -> str:
@@ -39,6 +44,7 @@ def _dots(study: Study, models: Sequence[tuple[str, ModelRecord]], names: Sequen
         panel.hlines(places, lows, highs, colors=colours, linewidth=1.4)
         panel.scatter([mean for mean, _ in points], places, 20, colours, zorder=3)
         _guides(panel, len(models))
+        panel.set(xlim=_possible(panel.get_xlim()))
         panel.set(ylim=(len(models) - 0.4, -0.6), yticks=[], xlabel=metrics.title(metric))
     first = canvas.panels[0]
     for place, title in enumerate(titles):
@@ -73,7 +79,7 @@ def heads(study: Study) -> Drawing | None:
     if len(counts) < 2:
         return None
     series = {id_: [m for m in swept if m.id == id_] for id_ in _SERIES if any(m.id == id_ for m in swept)}
-    styles = {
+    styles: dict[str, Style] = {
         id_: {"color": ROLE_COLOURS[models[0].role], "marker": "o" if id_ == "arci" else "s"}
         for id_, models in series.items()
     }
@@ -86,7 +92,7 @@ def heads(study: Study) -> Drawing | None:
         panel.errorbar(places, means, halves, capsize=2.5, **styles[id_])
         for model, place, mean in zip(models, places, means, strict=True):
             panel.text(place, mean, _progress(study, model), size=7, va="bottom")
-    panel.set(xticks=counts, xlabel="Heads and intents", ylabel="PRAUC")
+    panel.set(xticks=counts, ylim=_possible(panel.get_ylim()), xlabel="Heads and intents", ylabel="PRAUC")
     return canvas.finish("heads", "The number of heads (ARCI's Figure 5)", study.averaging)
 
 

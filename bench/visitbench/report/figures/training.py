@@ -3,19 +3,18 @@
 from collections.abc import Iterable
 from itertools import accumulate
 from statistics import fmean
-from typing import Any
 
 import numpy as np
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
 from visitbench.report import metrics
-from visitbench.report.figures.canvas import Canvas, Drawing, model_styles
+from visitbench.report.figures.canvas import Canvas, Drawing, Style, model_styles
 from visitbench.report.study import Study
 
 
 def _canvas(
     study: Study, names: Iterable[str], panels: int = 1, **overrides: str
-) -> tuple[Canvas, dict[str, Any]]:
+) -> tuple[Canvas, dict[str, Style]]:
     """With a key of these models, and their styles."""
     styles, titles = model_styles(study), {model.name: model.title for model in study.models}
     styles = {name: styles[name] | overrides for name in names}

@@ -28,7 +28,7 @@ _ACCENTS = dict(
 )
 _GREEK = re.compile(r"GREEK SMALL LETTER (?!OMICRON)([A-Z]+)")
 
-_LINES_IN_FLOAT = 28
+_LINES_IN_FLOAT = 31
 _CHARACTERS_IN_PROSE = 45
 _COLUMNS_IN_NARROW_FLOAT = 5
 _COLUMNS_IN_ONE_LINE = 7
@@ -46,7 +46,7 @@ def _character(character: str) -> str:
         return "{}"
     if character in _SYMBOLS or character.isascii():
         return _SYMBOLS.get(character, character)
-    base, *accents = unicodedata.normalize("NFD", character)
+    base, *accents = list(unicodedata.normalize("NFD", character))
     if base.isascii() and base.isalpha() and len(accents) == 1 and accents[0] in _ACCENTS:
         return rf"\{_ACCENTS[accents[0]]}{{{base}}}"
     if greek := _GREEK.fullmatch(unicodedata.name(character, "")):

@@ -43,7 +43,7 @@ def _classification(kind: str, studies: Mapping[str, Study]) -> Table:
     return Table(
         name=f"{_STEM}-{kind}",
         title=f"Classification and drug safety on both data sets: {kind.replace('-', ' ')}",
-        caption=" ".join(study.provenance for study in studies.values()),
+        caption=" ".join(f"[{heading}] {study.provenance}" for heading, study in studies.items()),
         columns=[METHOD, *(found.column for found in measures)],
         rows=rows,
         notes=[*legend(rows), *notes],

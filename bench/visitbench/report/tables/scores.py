@@ -17,6 +17,8 @@ _ALL_RIGHT = "Hit@K counts a visit only if all of the top K drugs are right."
 
 
 def main_tables(study: Study) -> Iterator[Table]:
+    if not study.models:
+        return
     yield from [risks(study)] if study.is_notes else [classification(study), ranking(study)]
     if len(study.models) < len(study.cohort.models):
         yield variants(study)
