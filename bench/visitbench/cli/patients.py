@@ -79,6 +79,7 @@ def explain(
     from visitbench.cli.display import say
     from visitbench.core.model import checked_predict
     from visitbench.report.explanation import write_explanation
+    from visitbench.report.study import PUBLISHED_CAVEAT
     from visitbench.sweep.export import private_target
     from visitbench.sweep.results import load_results
     from visitbench.sweep.settings import parse_settings
@@ -92,5 +93,6 @@ def explain(
     if (explanation := fitted.explain(example)) is None:
         raise InputError(f"{trained.name} cannot explain its scores. arci and dslam can.")
     scores = dict(zip(example.schema.labels, checked_predict(fitted, example)[0].tolist(), strict=True))
-    write_explanation(to, explanation, scores, trained.cohort.summary.names, trained.cohort.summary.caveats)
+    caveats = [*trained.cohort.summary.caveats, *[PUBLISHED_CAVEAT] * (results.run.protocol == "published")]
+    write_explanation(to, explanation, scores, trained.cohort.summary.names, caveats)
     say(f"Wrote {to}. {_NOTICE}")

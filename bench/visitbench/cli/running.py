@@ -94,6 +94,8 @@ def _plan(request: Request, store: Store) -> Planner:
             say(f"  Left out: {model} {reason}.")
     for name, reason in planner.run.skipped.items():
         say(f"{name}: skipped. {reason}")
+    if request.trials and planner.run.search == "none":
+        say("--trials has no effect without --search greedy or --search optuna.")
     counts, bound = tally(planner), "up to " * (planner.run.search != "none")
     say(f"{counted(counts.done, 'trial')} done, {bound * bool(counts.left)}{counts.left:,} to do.")
     return planner

@@ -39,9 +39,10 @@ def seconds_left(planner: Planner, slots: int) -> float | None:
         timed[model] += seconds
         left[model] += cell.record.expected - len(seconds) - len(cell.record.failed)
         costs[model] = cell.cost
-    if not any(timed.values()):
+    rates = [sum(seconds) / len(seconds) / costs[m] for m, seconds in timed.items() if seconds and costs[m]]
+    if not any(timed.values()) or (not rates and any(costs[m] for m in left if left[m])):
         return None
-    rate = sum(map(sum, timed.values())) / max(1, sum(costs[model] * len(timed[model]) for model in timed))
+    rate = sum(rates) / max(1, len(rates))
     each = {m: sum(seconds) / len(seconds) if seconds else rate * costs[m] for m, seconds in timed.items()}
     spent = sum(monotonic() - start for start in list(planner.running.values()))
     work = sum(each[model] * count for model, count in left.items()) - spent

@@ -45,15 +45,21 @@ class Trained:
         if model_class.footprint(config).revision != spec.revision:
             raise InputError("The encoder's files have changed since this model was trained.")
         changed = trial_code(spec.model) != spec.code
+        outdated = InputError(f"{spec.model} has changed since it was trained. Repeat `bench run`.")
         if not store.has_weights(spec.key, self.trial):
             if changed:
-                raise InputError(f"{spec.model} has changed and has no weights. Repeat `bench run`.")
+                raise outdated
             say("This trial's weights were dropped or damaged, so it is being trained again.")
             return fit_model(spec, store, context)
+        model = create(model_class, config, self.own_cohort.schema, context.seed)
+        try:
+            model.load(store.folder(spec.key) / WEIGHTS, context)
+        except Exception:
+            if changed:
+                raise outdated from None
+            raise
         if changed:
             say(f"The code of {spec.model} has changed since it was trained; the stored weights are used.")
-        model = create(model_class, config, self.own_cohort.schema, context.seed)
-        model.load(store.folder(spec.key) / WEIGHTS, context)
         return model
 
     def read_patients(
