@@ -18,8 +18,8 @@ def _cohort(study: Study) -> str:
     size = f"{counted(summary.patients, 'patient')} with at least {counted(settings.min_visits, 'visit')}"
     if study.is_notes:
         task = (
-            f"Each of {counted(summary.examples, 'visit')} was given {counted(summary.labels, 'label')} to "
-            "predict, from its own note and the patient's earlier ones."
+            f"For each of {counted(summary.examples, 'visit')}, models predicted its "
+            f"{counted(summary.labels, 'risk label')} from its own note and the patient's earlier ones."
         )
     else:
         kept = "kept" if settings.repeats else "removed from inputs and targets"

@@ -62,10 +62,11 @@ def protocols(study: Study, partner: Study) -> Table | None:
         return None
     sides = ("Clean", "Published", "Shift")
     columns = [METHOD, *(Column(side, metrics.title(metric)) for metric in names for side in sides)]
-    shortcut = "cleans notes as DSLAM's authors did" if study.is_notes else "orders visits by admission ID"
+    cleaning = " It also cleans notes as DSLAM's authors did." * study.is_notes
     notes = [
         "Shift: published minus clean, on the splits that both finished. Besides choosing on the test "
-        f"patients, the published protocol trains on the validation patients too, and on MIMIC {shortcut}.",
+        "patients, the published protocol trains on the validation patients too and orders visits by ID, "
+        f"not time.{cleaning}",
         *legend(rows),
     ]
     unequal = {
