@@ -57,7 +57,7 @@ def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None, *, fixed_
     ):
         return functional.linear(inputs, weight, bias)
     # oneDNN compiles and keeps a kernel for each shape, so row counts are rounded up to a few.
-    spare = 0 if fixed_rows else -rows % max(16, 2 ** (rows.bit_length() - 4))
+    spare = 0 if fixed_rows else -rows % max(32, 2 ** (rows.bit_length() - 3))
     return _OneDnnLinear.apply(inputs, weight, bias, rows + spare)
 
 

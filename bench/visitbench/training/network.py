@@ -16,7 +16,7 @@ from visitbench.core.context import Context
 from visitbench.core.examples import Examples
 from visitbench.core.model import Config, Footprint, Model
 from visitbench.training import loop
-from visitbench.training.memory import reuse_freed_memory
+from visitbench.training.memory import tune_memory
 
 
 class NetworkConfig(Config, frozen=True):
@@ -66,7 +66,7 @@ class Network(Model, nn.Module):
         """Move to the context's device. Both `fit` and `load` begin here."""
         self.context, self.device, self.parts = context, torch.device(context.device), context.parts
         self.to(self.device)
-        reuse_freed_memory()
+        tune_memory()
 
     def prepare(self, train: Examples) -> None:
         """Learn what precedes the first epoch, such as a graph. Keep it in buffers, which are saved."""
