@@ -20,7 +20,7 @@ from visitbench.core.explanation import WordWeights
 from visitbench.core.model import Footprint
 from visitbench.core.schema import Schema
 from visitbench.training.bert import Bert, BertConfig, bert_encoder, bert_footprint
-from visitbench.training.notes import NoteBatch, NoteNetwork, label_loss
+from visitbench.training.notes import NoteBatch, NoteNetwork, keep_scale, label_loss
 from visitbench.training.packing import Packing
 from visitbench.training.pooling import MatchAttention, mean_pool
 from visitbench_models.dslam_history import History
@@ -73,9 +73,12 @@ class Posterior(nn.Module):
         self.forget_gate = nn.Sequential(
             nn.Linear(2 * width, 2 * width), nn.Dropout(config.gate_dropout), nn.Sigmoid()
         )
-        self.fc5 = nn.Sequential(nn.Linear(2 * width, width), nn.Dropout(config.dropout))
+        self.fc5 = nn.Linear(2 * width, width)
+        self.dropout = nn.Dropout(config.dropout)
         self.fc6 = nn.Linear(width, width)
         self.fc7 = nn.Linear(width, width)
+        keep_scale(self.fc5.weight, gain=2)  # The gate starts half shut.
+        keep_scale(self.fc6.weight)
 
     def forward(self, notes: Tensor, sizes: list[int]) -> Gaussian:
         """(visits, width), packed by time step, to the same."""
@@ -83,7 +86,7 @@ class Posterior(nn.Module):
         means, combined = [notes.new_zeros(sizes[0], notes.shape[1])], []
         for note in notes.split(sizes):
             both = torch.cat([summarise(means[-1][: len(note)]), note], dim=1)
-            combined.append(self.fc5(both * self.forget_gate(both)))
+            combined.append(self.dropout(self.fc5(both * self.forget_gate(both))))
             means.append(self.fc6(combined[-1]))
         return Gaussian(torch.cat(means[1:]), self.fc7(torch.cat(combined)))
 

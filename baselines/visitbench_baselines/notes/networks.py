@@ -14,7 +14,7 @@ from visitbench.core.model import Footprint
 from visitbench.core.schema import Schema
 from visitbench.training.bert import BertConfig, bert_encoder, bert_footprint
 from visitbench.training.chunks import Budget
-from visitbench.training.notes import NoteBatch, NoteConfig, NoteNetwork, note_footprint
+from visitbench.training.notes import NoteBatch, NoteConfig, NoteNetwork, keep_scale, note_footprint
 from visitbench.training.tokens import TokenEncoder
 from visitbench_baselines.notes.poolings import Mean, PerLabel, SelfAttention
 from visitbench_baselines.notes.visits import Dipole, ForwardGru, Retain
@@ -45,6 +45,9 @@ class _Composed(NoteNetwork):
         if config.visits != "none":
             self.embed = nn.Linear(pooling.count * pooling.width, config.width)
             self.visits = _VISIT_MODELS[config.visits](config.width)
+        if config.visits in ("gru", "dipole"):  # RETAIN's visits reach its output without passing a GRU.
+            inputs = [weight for name, weight in self.visits.named_parameters() if "weight_ih" in name]
+            keep_scale(self.embed.weight, *inputs)
         self.head = nn.Linear(pooling.width if config.visits == "none" else config.width, len(schema.labels))
 
     def forward(self, batch: NoteBatch) -> Tensor:

@@ -18,12 +18,13 @@ class Convolution(nn.Module):
 
     def __init__(self, inputs: int, width: int, kernel: int) -> None:
         super().__init__()
-        self.reach = kernel // 2
+        # Neighbouring states are alike, so unscaled they add up and saturate the tanh within a few steps.
+        self.reach, self.scale = kernel // 2, kernel**-0.5
         self.filters = nn.Conv2d(inputs, width, (1, kernel), padding=(0, self.reach))
 
     def forward(self, states: Tensor, mask: Tensor) -> Tensor:
         notes, tokens = mask.shape
-        row = pad(states * mask.unsqueeze(2), (0, 0, 0, self.reach)).flatten(0, 1)
+        row = pad(states * (mask.unsqueeze(2) * self.scale), (0, 0, 0, self.reach)).flatten(0, 1)
         rounded = pad(row, (0, 0, 0, -len(row) % 64))[None, None]  # (1, 1, positions, inputs)
         filtered = self.filters(rounded.permute(0, 3, 1, 2))[0, :, 0].T
         return tanh(filtered[: len(row)].unflatten(0, (notes, -1))[:, :tokens])

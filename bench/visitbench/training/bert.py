@@ -33,7 +33,8 @@ from visitbench.training.transfer import to_device
 
 # cuDNN's attention plans afresh for every new shape, and chunks seldom repeat one.
 _ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
-_QUICKER = {nn.Linear: TokenLinear, nn.Dropout: Dropout}
+QUICKER_LAYERS = {nn.Linear: TokenLinear, nn.Dropout: Dropout}
+"""Subclasses with the same weights and results, which an encoder's own layers are turned into."""
 
 
 class BertConfig(NoteConfig, frozen=True):
@@ -193,12 +194,16 @@ def _tokenizer(encoder: Pretrained) -> Any:
 def _model(encoder: Pretrained) -> Any:
     with _loading(encoder) as transformers:
         model, report = transformers.AutoModel.from_pretrained(
-            encoder.folder, dtype=torch.float32, output_loading_info=True, trust_remote_code=False
+            encoder.folder,
+            dtype=torch.float32,
+            output_loading_info=True,
+            trust_remote_code=False,
+            use_kernels=False,  # Otherwise, on a GPU, transformers fetches compiled layers from the hub.
         )
     if any(not key.startswith("pooler.") for key in report["missing_keys"]):
         raise unusable(encoder.name, "its weights do not cover the model that its config.json describes")
     if hasattr(model, "pooler"):
         model.pooler = None
     for module in model.modules():
-        module.__class__ = _QUICKER.get(type(module), type(module))
+        module.__class__ = QUICKER_LAYERS.get(type(module), type(module))
     return model

@@ -154,6 +154,15 @@ class NoteNetwork(Network):
         super().load(folder, context)
 
 
+def keep_scale(*weights: Tensor, gain: float = 1.0) -> None:
+    """Draw weights that pass a signal on at its size (LeCun's rule).
+
+    torch's defaults shrink it by √3 a layer, which leaves almost nothing of an earlier note to learn from.
+    """
+    for weight in weights:
+        torch.nn.init.normal_(weight, std=gain / weight.shape[1] ** 0.5)
+
+
 def label_loss(logits: Tensor, targets: Tensor) -> Tensor:
     """(examples,): binary cross-entropy, averaged over labels."""
     return binary_cross_entropy_with_logits(logits, targets, reduction="none").mean(dim=1)

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from visitbench.core.context import Context
 from visitbench.core.examples import Corpus, Notes
 from visitbench.core.ragged import Ragged
-from visitbench.training.kernels import Linear
+from visitbench.training import chunks, kernels
 
 
 class TokenEncoder(nn.Module):
@@ -40,7 +40,7 @@ class TokenEncoder(nn.Module):
         """Take the place of `prepare`."""
 
 
-class TokenLinear(Linear):
+class TokenLinear(kernels.Linear):
     """The CPU's quicker linear layer, for (texts, tokens, width)."""
 
     def forward(self, inputs: Tensor) -> Tensor:
@@ -49,8 +49,9 @@ class TokenLinear(Linear):
 
 @cache
 def code_version(file: str, *libraries: str) -> str:
-    """Changes with a module or its libraries, so that what older code cached is never read."""
-    sources = Path(file).read_bytes() + Path(__file__).read_bytes()
+    """Changes with a module, its helpers or its libraries, so that what older code cached is never read."""
+    files = (file, __file__, chunks.__file__, kernels.__file__)
+    sources = b"".join(Path(source).read_bytes() for source in files)
     return sha256(sources + repr([version(library) for library in libraries]).encode()).hexdigest()
 
 
