@@ -32,7 +32,7 @@ COMMANDS = {
 
 
 def measure(arguments: list[str], folder: str) -> tuple[float, int]:
-    """Seconds, and the peak resident bytes of the largest process, which for `run` is a worker. Linux only."""
+    """Seconds, and the peak resident bytes of the largest process: for `run`, a worker. Linux only."""
     began, peaks, ended = time.perf_counter(), [0], Event()
     process = start(*arguments, cwd=folder, stdout=subprocess.PIPE)
 

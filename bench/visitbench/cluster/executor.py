@@ -21,7 +21,7 @@ class TrialWorker(tune.Trainable):
         order: Order = self.config["order"]
         settle_in(order)
         if order.workers > 1:
-            from visitbench.cluster.train import Outcome, attempt_together
+            from visitbench.cluster.train import attempt_together
 
             return {"done": True, "outcome": attempt_together(order)}
         device = "cuda" if order.cuda else "cpu"
