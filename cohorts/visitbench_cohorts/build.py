@@ -17,16 +17,20 @@ def _file_digests(files: Iterable[Path]) -> dict[str, str]:
     """Files of one name share a digest. So do n2c2's records, whose names are patients' IDs."""
     groups: dict[str, list[str]] = {}
     for path in dict.fromkeys(files):
-        groups.setdefault("*.xml" if N2C2_RECORD.fullmatch(path.name) else path.name, []).append(
-            content_digest(path)
-        )
+        name = "*.xml" if N2C2_RECORD.fullmatch(path.name) else path.name
+        groups.setdefault(name, []).append(content_digest(path))
     return {
         name: digests[0] if len(digests) == 1 else sha256("".join(sorted(digests)).encode()).hexdigest()
         for name, digests in sorted(groups.items())
     }
 
 
+def _notes(reader: Reader) -> tuple[Cohort, dict[str, object]]:
+    return notes.training_cohort(reader.notes(labelled=True), reader.request, reader.ledger), {}
+
+
 def _prescriptions(reader: Reader) -> tuple[Cohort, dict[str, object]]:
+    """The cohort, and the fields of its summary that only this task has."""
     request, ledger = reader.request, reader.ledger
     records = reader.prescriptions()
     mapped = map_drugs(records.rows, request.settings, reader.reference, ledger)
@@ -41,13 +45,7 @@ def _prescriptions(reader: Reader) -> tuple[Cohort, dict[str, object]]:
 def build_cohort(request: CohortRequest, source: Source) -> tuple[Cohort, CohortSummary]:
     reader = reader_for(source, request)
     ledger = reader.ledger
-    if request.task == "notes":
-        cohort, details = (
-            notes.training_cohort(reader.notes(labelled=True), request, ledger),
-            dict[str, object](),
-        )
-    else:
-        cohort, details = _prescriptions(reader)
+    cohort, details = _notes(reader) if request.task == "notes" else _prescriptions(reader)
     assert cohort.examples.targets is not None
     summary = CohortSummary(
         digest=cohort.digest,

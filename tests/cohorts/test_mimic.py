@@ -5,7 +5,7 @@ import pytest
 
 from tests.cohorts.making import ASPIRIN, HEPARIN, INSULIN, UNLISTED, admissions, drug_examples, save, table
 from visitbench.core.errors import InputError, TaskUnavailableError
-from visitbench_cohorts.sources.hospital_course import hospital_course
+from visitbench_cohorts.sources.mimic.hospital_course import hospital_course
 
 NOTE_COLUMNS = "ROW_ID SUBJECT_ID HADM_ID CHARTDATE CATEGORY DESCRIPTION ISERROR TEXT"
 

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from visitbench_cohorts.simulator import formulary, illness
 from visitbench_cohorts.simulator.treatment import prescribe
-from visitbench_cohorts.sources.mimic import SIMULATED
+from visitbench_cohorts.sources.mimic.admissions import SIMULATED
 
 HEADERS = {
     "ADMISSIONS": "ROW_ID SUBJECT_ID HADM_ID ADMITTIME DISCHTIME DEATHTIME ADMISSION_TYPE ADMISSION_LOCATION "

@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from visitbench.core.settings import Protocol
 from visitbench_cohorts import limits
@@ -27,12 +28,7 @@ def in_order(visits: pd.DataFrame, protocol: Protocol) -> np.ndarray:
     }
     if protocol == "published":
         del keys["time"]
-    return (
-        pa.table(keys)
-        .append_column("at", pa.arange(0, len(ids)))
-        .sort_by([(key, "ascending") for key in keys])["at"]
-        .to_numpy()
-    )
+    return pc.sort_indices(pa.table(keys), [(key, "ascending") for key in keys]).to_numpy().astype(np.int64)
 
 
 @dataclass(frozen=True)
