@@ -106,12 +106,18 @@ def recognise(data: Sequence[Path]) -> Source:
             raise InputError(f"The data {path} does not exist.")
     files = list(dict.fromkeys(f for path in data for f in (files_under(path) if path.is_dir() else [path])))
     names = set(map(table_name, files))
+    records = _n2c2_files(files)
+    shards = tuple(shard for path in data if path.is_dir() for shard in _meds_shards(path))
+    found = {}
     if "drug_exposure" in names:
-        return Source("omop", _by_name(files, _OMOP))
+        found["OMOP"] = Source("omop", _by_name(files, _OMOP))
+    # A single file is the user's own table, whatever its name.
     if names & _ONLY_MIMIC and files != list(data[:1]):
-        return Source("mimic", _by_name(files, _MIMIC))
-    if records := _n2c2_files(files):
-        return Source("n2c2", {}, records)
-    if shards := tuple(shard for path in data if path.is_dir() for shard in _meds_shards(path)):
-        return Source("meds", {}, shards)
-    return _own(data)
+        found["MIMIC"] = Source("mimic", _by_name(files, _MIMIC))
+    if records:
+        found["n2c2"] = Source("n2c2", {}, records)
+    if shards and not names & {"drug_exposure", *_ONLY_MIMIC}:
+        found["MEDS"] = Source("meds", {}, shards)
+    if len(found) > 1:
+        raise InputError(f"The data holds both {' and '.join(found)} files. Give the folder of one of them.")
+    return found.popitem()[1] if found else _own(data)

@@ -119,6 +119,12 @@ def test_two_releases_in_one_folder_are_refused(drugs, data):
         drugs()
 
 
+def test_two_kinds_of_data_in_one_folder_are_refused(drugs, data):
+    save(data / "n2c2/100-01.xml", "<root/>")
+    with pytest.raises(InputError, match="both MIMIC and n2c2"):
+        drugs()
+
+
 def test_a_header_only_notes_file_means_no_notes(notes):
     with pytest.raises(TaskUnavailableError, match=r"No notes: NOTEEVENTS\.csv"):
         notes([])

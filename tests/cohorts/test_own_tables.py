@@ -49,6 +49,7 @@ FORMS = {
     "title.csv": 'Drug export, by time\n\n"Ward 3, all"\n' + CLEAN,
     "empty-rows.csv": CLEAN.replace("warfarin\n", "warfarin\n\n,,,\n  \n"),
     "headers.csv": CLEAN.replace("patient_id,visit_id,time,drug", " Patient ID,VisitId,TIME ,Drug"),
+    "spaced.csv": CLEAN.replace(",warfarin", ', "warfarin"'),
     "no-last-newline.csv": CLEAN.rstrip(),
     "reversed-and-doubled.csv": as_csv(DRUG_HEADER, ROWS[::-1] * 2),
     "spellings.csv": CLEAN.replace("é", "e\u0301")
@@ -180,6 +181,12 @@ def test_ndcs_stored_as_floats_survive(coded, build, data, reference):
     assert build(data / "floats.parquet", reference=reference).digest == coded("ndc", HEPARIN, INSULIN).digest
 
 
+def test_a_nested_parquet_column_is_refused(build, data):
+    FRAME.assign(drug=[{"name": "a"}] * len(FRAME)).to_parquet(data / "drugs.parquet")
+    with pytest.raises(InputError, match="neither text"):
+        build(data)
+
+
 def test_scientific_notation_that_lost_digits_is_refused(coded):
     with pytest.raises(InputError, match="column 'ndc', row 3: a number in scientific notation"):
         coded("ndc", ASPIRIN, "6.33E+10")
@@ -256,6 +263,7 @@ FAULTS = {
     "cut.csv.gz": (SECRET, lambda content: content[: len(content) * 6 // 10], "cut off"),
     "quote.csv": (SECRET + 'SECRET,1,1,"SECRET\nmore', bytes, "ends inside a quote"),
     "swallowed.csv": (SECRET + '1,1,1,"SECRET\n1,1,1,SECRET"\n', bytes, "column 'drug', row 5002"),
+    "listed.csv": (SECRET + "1,1,1,SECRET|SECRET\n", bytes, "row 5002: this cell lists several"),
     "ragged.csv": ("Title\n" + SECRET + "SECRET,1\n", bytes, "row 5003: 2 cells"),
     "merged.csv": (SECRET + "\n,1,1,SECRET\n", bytes, "column 'patient_id', row 5003"),
     "latin.csv": (

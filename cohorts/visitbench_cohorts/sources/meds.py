@@ -10,7 +10,7 @@ from visitbench.core.errors import TaskUnavailableError
 from visitbench_cohorts.records import DrugRecords
 from visitbench_cohorts.sources.reader import Reader
 from visitbench_cohorts.sources.visits import by_day, by_stay, mostly_identified
-from visitbench_cohorts.tables.categories import recode, spread, stack, values_of
+from visitbench_cohorts.tables.categories import matching, recode, stack
 from visitbench_cohorts.tables.times import times
 
 _VISIT_IDS = "hadm_id", "visit_id", "visit_occurrence_id", "encounter_id"
@@ -34,7 +34,7 @@ def _wanted(batch: pa.RecordBatch) -> pa.RecordBatch:
 
 
 def _are(events: pd.DataFrame, pattern: str) -> pd.Series:
-    return spread(events.code, values_of(events.code).str.contains(f"^(?:{pattern})", case=False), False)
+    return matching(events.code, f"^(?:{pattern})")
 
 
 def _part(codes: pd.Series, layout: str) -> pd.Series:

@@ -8,7 +8,7 @@ from visitbench_cohorts import limits
 from visitbench_cohorts.records import DrugRecords, NoteRecords
 from visitbench_cohorts.sources.reader import Reader
 from visitbench_cohorts.sources.visits import by_id
-from visitbench_cohorts.tables.categories import folded, one_line, one_spelling, spread, stack, values_of
+from visitbench_cohorts.tables.categories import folded, matching, one_line, one_spelling, stack
 from visitbench_cohorts.tables.codes import identifiers
 from visitbench_cohorts.tables.table import Table, open_table, tidy
 from visitbench_cohorts.tables.times import times
@@ -50,9 +50,12 @@ class OwnReader(Reader):
         table.require(*content, advice=_RENAME)
         rows = table.read(*_VISIT, *content)
         for name in [name for name in ("patient_id", "visit_id", *_DRUGS) if name in rows]:
-            broken = spread(rows[name], values_of(rows[name]).str.contains(_SWALLOWED_ROW), False)
-            table.refuse(broken, "this cell seems to hold further rows. Is a quote not closed?")
+            table.refuse(
+                matching(rows[name], _SWALLOWED_ROW), "this cell holds further rows. Is a quote not closed?"
+            )
             rows[name] = identifiers(table, rows[name])
+        for name in [name for name in _DRUGS if name in rows]:
+            table.refuse(matching(rows[name], r"\|"), "this cell lists several drugs. Give each a row.")
         for name in _VISIT[:2]:
             table.refuse(
                 rows[name].isna(), "this cell is empty. Fill in merged cells, and remove any totals."
@@ -91,7 +94,7 @@ class OwnReader(Reader):
         labels = tidy(cells.dropna().astype("str").str.split("|").explode().astype("str")).dropna()
         if labels.empty:
             raise InputError(f"No note in {tables[0].path.name} has a label, so there is nothing to learn.")
-        labels = one_spelling(labels, np.ones(len(labels)))
+        labels = one_spelling(labels.str.replace(r"^(\d+)\.0$", r"\1", regex=True), np.ones(len(labels)))
         known = set(labels)
         limits.LABELS.check(len(known))
         for label in known:

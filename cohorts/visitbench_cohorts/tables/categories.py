@@ -19,6 +19,10 @@ def spread(column: pd.Series, results: pd.Series | np.ndarray, blank: object) ->
     return pd.Series(extended[column.cat.codes], column.index, name=column.name, copy=False)
 
 
+def matching(column: pd.Series, pattern: str) -> pd.Series:
+    return spread(column, values_of(column).str.contains(pattern, case=False), False)
+
+
 def recode(column: pd.Series, change: Callable[[pd.Series], pd.Series]) -> pd.Series:
     """Change the values. Some may merge, or become blank."""
     old = values_of(column)

@@ -55,6 +55,11 @@ def tidy(values: pd.Series) -> pd.Series:
     return values.mask(values.isin(_BLANKS))
 
 
+def _unquoted(values: pd.Series) -> pd.Series:
+    """A space after the separator leaves a cell's quotes in it."""
+    return tidy(values.str.replace(r'^ +"([^"]*)" *$', r"\1", regex=True))
+
+
 @dataclass(frozen=True)
 class Table:
     path: Path
@@ -106,12 +111,16 @@ class Table:
 
         `sift` thins out each batch as it streams by, so that the rest is never held.
         """
-        table = pa.concat_tables(self._packed(names, sift))
+        try:
+            table = pa.concat_tables(self._packed(names, sift))
+        except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+            problem = f"one of the columns {', '.join(names)} holds neither text, numbers nor dates"
+            raise InputError(f"{self.path.name}: {problem}.") from None
         frame = table.to_pandas(self_destruct=True, split_blocks=True, use_threads=False)
         frame.index = frame.pop(_ROW).to_numpy() if _ROW in frame else frame.index + self.grid.first_row
         filled = np.zeros(len(frame), bool)
         for name in frame:
-            frame[name] = tidy(frame[name]) if name == "text" else recode(frame[name], tidy)
+            frame[name] = tidy(frame[name]) if name == "text" else recode(frame[name], _unquoted)
             filled |= frame[name].notna().to_numpy()
         pa.default_memory_pool().release_unused()
         # Empty rows at the end are the usual ones, and a slice drops those without a copy.
