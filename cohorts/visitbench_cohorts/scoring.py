@@ -1,8 +1,8 @@
 """New patients, in the form that a trained model reads."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
-from visitbench.core.cohort import Cohort
+from visitbench.core.cohort import NewPatients
 from visitbench.core.schema import Schema
 from visitbench.core.summary import CohortRequest
 from visitbench_cohorts.errors import plain_file_errors
@@ -12,14 +12,6 @@ from visitbench_cohorts.tasks import notes, prescriptions
 from visitbench_cohorts.tasks.mapping import map_drugs
 
 
-@dataclass(frozen=True)
-class NewPatients:
-    cohort: Cohort
-    """Its examples have no targets."""
-    unknown_drugs: int = 0
-    """How many different drugs were left out, because the model does not know them or they have no class."""
-
-
 @plain_file_errors()
 def read_patients(request: CohortRequest, schema: Schema) -> NewPatients:
     settings = request.settings.model_copy(update={"repeats": schema.repeats, "min_coverage": 0})
@@ -27,9 +19,10 @@ def read_patients(request: CohortRequest, schema: Schema) -> NewPatients:
     reader = reader_for(recognise(request.data), request)
     if schema.task == "notes":
         timeline = notes.gather(reader.notes(labelled=False), request.protocol, reader.ledger)
-        return NewPatients(notes.cohort_of(timeline, schema, None))
+        return NewPatients(notes.cohort_of(timeline, schema, None), tuple(reader.ledger.steps))
     records = reader.prescriptions()
     mapped = map_drugs(records.rows, settings, reader.reference, reader.ledger)
     histories = prescriptions.gather(records, mapped, request, reader.ledger)
     unknown = int((histories.places_in(schema.drugs) < 0).sum()) + len(mapped.unmapped)
-    return NewPatients(prescriptions.scoring_cohort(histories, settings, schema), unknown)
+    cohort = prescriptions.scoring_cohort(histories, settings, schema)
+    return NewPatients(cohort, tuple(reader.ledger.steps), unknown)

@@ -5,6 +5,8 @@ import pytest
 
 from tests.cohorts.making import ASPIRIN, HEPARIN, INSULIN, UNLISTED, admissions, drug_examples, save, table
 from visitbench.core.errors import InputError, TaskUnavailableError
+from visitbench.core.summary import CohortRequest
+from visitbench_cohorts.scoring import read_patients
 from visitbench_cohorts.sources.mimic.hospital_course import hospital_course
 
 NOTE_COLUMNS = "ROW_ID SUBJECT_ID HADM_ID CHARTDATE CATEGORY DESCRIPTION ISERROR TEXT"
@@ -200,6 +202,13 @@ def test_the_icu_filter_keeps_adults_with_one_stay_and_no_transfer(notes, data):
     rows = [note(stay, stay, "text") for stay in range(1, 6)]
     assert notes(rows).visits == ["2"]
     assert len(notes(rows, icu_filter=False).visits) == 5
+    new = read_patients(CohortRequest("notes", (data,)), notes(rows).cohort.schema)
+    assert new.cohort.visit_ids.to_pylist() == ["2"]
+
+
+def test_notes_stay_in_time_order_under_the_published_protocol(notes):
+    rows = [note(1, 100, "june"), note(2, 900, "january")]
+    assert notes(rows, protocol="published").texts == ["january", "june"]
 
 
 def test_only_the_published_cleaning_loses_negations(notes):

@@ -46,14 +46,17 @@ def predict(
         if to
         else results.store.new_output("scores", ".csv")
     )
-    patients, unknown = trained.read_patients(data, reference, parse_settings(set_ or ()))
+    new = trained.read_patients(data, reference, parse_settings(set_ or ()))
+    patients = new.cohort
     write_scores(to, trained, patients, checked_predict(trained.model(say), patients.examples))
     visits, people = counted(len(patients.examples), "visit"), counted(len(patients.patient_ids), "patient")
     say(
         f"Scored {visits} of {people} with {trained.name}, trained on split {split} of {trained.cohort.name}."
     )
-    if unknown:
-        say(f"Left out {counted(unknown, 'unknown drug')}.")
+    for step in (step for step in new.steps if step.dropped):
+        say(f"Kept only {step.unit} {step.name}: {step.dropped:,} left out.")
+    if new.unknown_drugs:
+        say(f"Left out {counted(new.unknown_drugs, 'unknown drug')}.")
     for line in (*trained.cohort.summary.caveats, f"Wrote {to}. {_NOTICE}"):
         say(line)
 
@@ -88,7 +91,7 @@ def explain(
     (results,) = load_results(out, suite)
     trained, store = find_trained(results, model, cohort, split), results.store
     to = private_target(store, to, (".html",)) if to else store.new_output("explanation", ".html")
-    new = trained.read_patients(data, reference, parse_settings(set_ or ()))[0] if data else None
+    new = trained.read_patients(data, reference, parse_settings(set_ or ())).cohort if data else None
     example, fitted = trained.find_example(new, patient, visit), trained.model(say)
     if (explanation := fitted.explain(example)) is None:
         raise InputError(f"{trained.name} cannot explain its scores. arci and dslam can.")

@@ -15,6 +15,7 @@ from visitbench.core.examples import Corpus, Examples, Notes
 from visitbench.core.files import new_folder
 from visitbench.core.ragged import Ragged
 from visitbench.core.schema import Schema
+from visitbench.core.summary import Step
 
 _RAGGED = ("history", "drugs", "seen", "targets")
 
@@ -79,3 +80,14 @@ class Cohort:
             },
         )
         return cls(examples, column("patient_ids"), column("visit_ids"))
+
+
+@dataclass(frozen=True)
+class NewPatients:
+    """Patients for a trained model to score, in its vocabularies."""
+
+    cohort: Cohort
+    """Its examples have no targets."""
+    steps: tuple[Step, ...]
+    unknown_drugs: int = 0
+    """How many different drugs were left out, because the model does not know them or they have no class."""

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from visitbench.core.cohort import Cohort
+from visitbench.core.cohort import Cohort, NewPatients
 from visitbench.core.errors import InputError, unknown
 from visitbench.core.examples import Examples
 from visitbench.core.loading import load_model_class, resolve
@@ -62,10 +62,7 @@ class Trained:
             say(f"The code of {spec.model} has changed since it was trained; the stored weights are used.")
         return model
 
-    def read_patients(
-        self, data: Sequence[Path], reference: Path | None, settings: Settings
-    ) -> tuple[Cohort, int]:
-        """New patients in this model's vocabularies, and how many of their drugs it does not know."""
+    def read_patients(self, data: Sequence[Path], reference: Path | None, settings: Settings) -> NewPatients:
         for key in (key for key in settings if not key.startswith(COHORT)):
             raise InputError(
                 f"A trained model's settings are fixed. --set takes only cohort.KEY, not '{key}'."
@@ -75,8 +72,7 @@ class Trained:
         request = CohortRequest(
             task, find_data(data), reference, cohort_settings([trained, settings]), protocol
         )
-        patients = resolve(READ_PATIENTS)(request, self.own_cohort.schema)
-        return patients.cohort, patients.unknown_drugs
+        return resolve(READ_PATIENTS)(request, self.own_cohort.schema)
 
     def find_example(self, new: Cohort | None, patient: str | None, visit: str | None) -> Examples:
         """One example, of new patients or the model's own cohort. By default one with the longest history."""

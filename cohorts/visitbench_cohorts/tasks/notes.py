@@ -21,7 +21,8 @@ def gather(records: NoteRecords, protocol: Protocol, ledger: Ledger) -> Timeline
     limits.NOTE_LENGTH.check(records.visits.text.str.len().max())
     visits = records.visits.assign(text=clean(records.visits.text, protocol))
     visits = ledger.keep("with text after cleaning", "visits", visits, visits.text != "")
-    return Timeline(visits.iloc[in_order(visits, protocol)])
+    # Only ARCI's pipeline ordered visits by ID, so notes stay in time order under both protocols.
+    return Timeline(visits.iloc[in_order(visits)])
 
 
 def cohort_of(timeline: Timeline, schema: Schema, targets: Ragged | None) -> Cohort:

@@ -15,7 +15,7 @@ from visitbench_cohorts import limits
 from visitbench_cohorts.ledger import Ledger
 
 
-def in_order(visits: pd.DataFrame, protocol: Protocol) -> np.ndarray:
+def in_order(visits: pd.DataFrame, protocol: Protocol = "clean") -> np.ndarray:
     """Positions sorted by patient, time and visit ID. The published protocol leaves time out."""
     ids = visits.visit
     number = ids.where(ids.str.fullmatch(r"-?[0-9]+")).astype("float64[pyarrow]")

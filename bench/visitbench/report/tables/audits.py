@@ -62,11 +62,10 @@ def protocols(study: Study, partner: Study) -> Table | None:
         return None
     sides = ("Clean", "Published", "Shift")
     columns = [METHOD, *(Column(side, metrics.title(metric)) for metric in names for side in sides)]
-    cleaning = " It also cleans notes as DSLAM's authors did." * study.is_notes
+    also = "cleans notes as DSLAM's authors did" if study.is_notes else "orders visits by ID, not time"
     notes = [
         "Shift: published minus clean, on the splits that both finished. Besides choosing on the test "
-        "patients, the published protocol trains on the validation patients too and orders visits by ID, "
-        f"not time.{cleaning}",
+        f"patients, the published protocol trains on the validation patients too and {also}.",
         *legend(rows),
     ]
     unequal = {

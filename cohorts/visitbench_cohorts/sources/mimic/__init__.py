@@ -3,7 +3,7 @@
 from visitbench.core.errors import TaskUnavailableError
 from visitbench_cohorts.records import DrugRecords, NoteRecords
 from visitbench_cohorts.sources.mimic.admissions import Mimic
-from visitbench_cohorts.sources.mimic.phenotyping import with_phenotypes
+from visitbench_cohorts.sources.mimic.phenotyping import single_icu_stays, with_phenotypes
 from visitbench_cohorts.sources.mimic.reports import latest_reports
 from visitbench_cohorts.tables.codes import read_with_ids
 
@@ -22,4 +22,6 @@ class MimicReader(Mimic):
     def notes(self, labelled: bool) -> NoteRecords:
         self.table("admissions")
         visits = latest_reports(self)
+        if self.request.settings.icu_filter and "icustays" in self.source.tables:
+            visits = single_icu_stays(self, visits)
         return with_phenotypes(self, visits) if labelled else NoteRecords(visits)

@@ -13,7 +13,7 @@ from visitbench_cohorts.tables.times import times
 _ADULT = 18 * 365.25 * 86_400
 
 
-def _single_icu_stays(mimic: Mimic, visits: pd.DataFrame) -> pd.DataFrame:
+def single_icu_stays(mimic: Mimic, visits: pd.DataFrame) -> pd.DataFrame:
     """The filter of Harutyunyan et al."""
     places = "first_careunit", "last_careunit", "first_wardid", "last_wardid"
     table = mimic.table("icustays")
@@ -55,8 +55,6 @@ def _categories(mimic: Mimic, visits: pd.DataFrame) -> pd.DataFrame:
 
 def with_phenotypes(mimic: Mimic, visits: pd.DataFrame) -> NoteRecords:
     settings = mimic.request.settings
-    if settings.icu_filter and "icustays" in mimic.source.tables:
-        visits = _single_icu_stays(mimic, visits)
     found = _categories(mimic, visits)
     visits = mimic.ledger.keep("with diagnoses", "visits", visits, visits.index.isin(found.row))
     phenotypes = PHENOTYPES.assign(label=PHENOTYPES["type" if settings.labels == "groups" else "name"])
