@@ -4,7 +4,8 @@
 2. A sweep of the eight BERT models with a frozen encoder: token states shared, or encoded in every step.
 
 Each measurement has a process of its own, so that its peak memory is its own. On the CPU it has one thread,
-and seconds are CPU time. The exit status is 1 if a target is missed.
+and seconds are CPU time. On a GPU the plain version stays in float32.
+The exit status is 1 if a target is missed.
 """
 
 import argparse
@@ -162,7 +163,6 @@ def parse():
     parser.add_argument("--encoder", default="google/bert_uncased_L-2_H-128_A-2")
     parser.add_argument("--width", type=int, help="default: half of the encoder's, as in the paper")
     parser.add_argument("--patients", type=int, default=40)
-    parser.add_argument("--long", type=int, default=105, help="notes of each patient in the memory test")
     parser.add_argument("--epochs", type=int, default=10, help="of each trial in the sweep")
     options = parser.parse_args()
     try:
@@ -170,6 +170,9 @@ def parse():
     except InputError as error:
         parser.error(str(error))
     options.width = options.width or encoder.width // 2
+    # The plain version keeps every note's activations, so a large encoder gets shorter long histories.
+    memory = 8e9 if options.device == "cpu" else torch.cuda.get_device_properties(options.device).total_memory
+    options.long = int(np.clip(memory / 2 // (2 * 300 * 128 * encoder.layers * encoder.width), 1, 105))
     return options
 
 
@@ -186,13 +189,7 @@ def main():
     for title, counts, lengths, epochs, target in (
         ("notes of 30 to 300 tokens", visits, "30 to 300 tokens", 5, TRAINING_TARGET),
         ("every note fills 300 tokens", visits, "all 300 tokens", 3, None),
-        (
-            f"2 patients with {options.long} full notes each",
-            np.full(2, options.long),
-            "all 300 tokens",
-            1,
-            None,
-        ),
+        (f"2 patients, {options.long} full notes each", [options.long] * 2, "all 300 tokens", 1, None),
     ):
         sides = (measure(dslam_epoch, options, counts, lengths, plain, epochs) for plain in (True, False))
         met.append(compare(title, *sides, target))

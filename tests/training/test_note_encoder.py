@@ -164,6 +164,15 @@ def test_frozen_trials_share_states_and_never_hold_the_encoder(small_encoder, tm
     assert not any(key.startswith("encoder") for key in load_file(tmp_path / "weights.safetensors"))
 
 
+def test_states_that_would_fill_the_disk_are_refused(small_encoder, tmp_path, monkeypatch):
+    nearly_full = shutil.disk_usage(tmp_path)._replace(free=1000)
+    monkeypatch.setattr(shutil, "disk_usage", lambda folder: nearly_full)
+    with pytest.raises(InputError, match="free disk"):
+        bert_encoder(BertConfig(encoder=small_encoder, frozen=True)).table(
+            EXAMPLES.notes.corpus, context(tmp_path)
+        )
+
+
 def test_other_notes_or_limits_never_get_cached_tokens(small_encoder, tmp_path):
     def length(text, max_tokens):
         encoder = bert_encoder(BertConfig(encoder=small_encoder, frozen=True, max_tokens=max_tokens))

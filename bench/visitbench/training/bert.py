@@ -1,5 +1,6 @@
 """BERT as a token encoder: fine-tuned, or frozen with its token states computed once for all trials."""
 
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -34,7 +35,7 @@ from visitbench.training.transfer import to_device
 # cuDNN's attention plans afresh for every new shape, and chunks seldom repeat one.
 _ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 QUICKER_LAYERS = {nn.Linear: TokenLinear, nn.Dropout: Dropout}
-"""Subclasses with the same weights and results, which an encoder's own layers are turned into."""
+"""Subclasses with the same weights and mathematics, which an encoder's own layers are turned into."""
 
 
 class BertConfig(NoteConfig, frozen=True):
@@ -111,9 +112,12 @@ class FrozenBert(Bert):
     @torch.no_grad()
     def _write_states(self, folder: Path, corpus: Corpus, context: Context) -> None:
         device, tokens = torch.device(context.device), super().table(corpus, context)
+        shape = (len(tokens.values), self.width)
+        # Writing a mapped file on a full disk kills the process without a message.
+        if (needed := 2 * shape[0] * shape[1]) > shutil.disk_usage(folder).free:
+            raise InputError(f"The frozen encoder's states need {needed / 1e9:.2g} GB of free disk in --out.")
         bert, lengths = _model(self.pretrained).to(device).eval(), tokens.lengths
         np.save(folder / "offsets.npy", tokens.offsets)
-        shape = (len(tokens.values), self.width)
         stored = np.lib.format.open_memmap(folder / "values.npy", "w+", np.float16, shape)
         for rows in by_length(lengths, Budget.of(device, context.parts, 64 * self.width)):
             ids, mask = padded(tokens, rows)
@@ -156,7 +160,7 @@ def _densify(parameter: Tensor) -> None:
 
 
 def _token_states(bert: Any, ids: Tensor, mask: Tensor) -> Tensor:
-    if bert.config.model_type == "bert":
+    if bert.config.model_type == "bert" and bert.config._attn_implementation == "sdpa":
         # transformers takes a 4-D mask as it is; it reads a 2-D one's values, which waits for the GPU.
         mask = mask[:, None, None, :]
     with sdpa_kernel(_ATTENTION):

@@ -24,7 +24,7 @@ def test_the_contract_holds(name, small_encoder):
 
 
 def told_score(name, told, encoder, cache):
-    """Test macro AUC. A first visit has no earlier note and a last no later one, so the best is about 0.96."""
+    """Test macro AUC. A first visit has no earlier note, so the best possible is about 0.96."""
     frozen = {"frozen": True, "lr": 0.0015, "width": 64, "epochs": 16, "patience": 6}
     model_class, settings = variant(name, encoder=encoder)
     if "encoder" in settings:
