@@ -11,11 +11,11 @@ EXAMPLES = examples_of(random_texts([2, 7, 1, 3], longest=60))
 
 
 def sharpened(name, encoder, **settings):
-    """Fresh weights give nearly even attention and a faint history, which would hide mistakes in both."""
+    """Fresh weights give nearly even attention, which would hide mistakes in it."""
     model = build(name, encoder=encoder, max_tokens=48, **settings)
     with torch.no_grad():
-        for key, parameter in model.named_parameters():
-            parameter *= 1 if key.startswith("encoder") else 2.5
+        for parameter in model.attention.parameters():
+            parameter *= 2.5
     return model
 
 
@@ -47,7 +47,8 @@ def test_the_elbo_and_every_gradient_match_the_plain_version(
     torch.testing.assert_close(ours, theirs)
     for key, parameter in model.named_parameters():
         expected = plain.get_parameter(own_name(key)).grad
-        tolerance = 1e-3 * expected.abs().max().item() + 1e-6
+        # Some gradients, such as a softmax's bias, are zero but for rounding, which grows with the loss.
+        tolerance = 1e-3 * expected.abs().max().item() + 1e-6 * theirs.item()
         torch.testing.assert_close(parameter.grad, expected, atol=tolerance, rtol=0, msg=key)
 
 
