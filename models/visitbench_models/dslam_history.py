@@ -19,7 +19,7 @@ class History(nn.Module):
         super().__init__()
         self.forwards = nn.GRUCell(width, width)
         self.backwards = nn.GRU(width, width)
-        keep_scale(self.forwards.weight_ih, self.backwards.weight_ih_l0)
+        keep_scale(self.forwards.weight_ih, self.backwards.get_parameter("weight_ih_l0"))
 
     def start(self) -> Callable[[Tensor], Tensor]:
         """A function from the latest states, (patients, width), to a summary of all that it has been given.

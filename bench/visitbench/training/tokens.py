@@ -40,11 +40,11 @@ class TokenEncoder(nn.Module):
         """Take the place of `prepare`."""
 
 
-class TokenLinear(kernels.Linear):
+class TokenLinear(nn.Linear):
     """The CPU's quicker linear layer, for (texts, tokens, width)."""
 
     def forward(self, inputs: Tensor) -> Tensor:
-        return super().forward(inputs.flatten(0, -2)).unflatten(0, inputs.shape[:-1])
+        return kernels.linear(inputs.flatten(0, -2), self.weight, self.bias).unflatten(0, inputs.shape[:-1])
 
 
 @cache
