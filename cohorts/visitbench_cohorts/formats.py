@@ -21,7 +21,7 @@ _TABLE = re.compile(r"(.+?)\.(?:(?:csv|tsv|txt)(?:\.gz)?|parquet|xlsx|xls)", re.
 _ONLY_MIMIC = {"admissions", "diagnoses_icd", "noteevents", "discharge"}
 _MIMIC = _ONLY_MIMIC | {"prescriptions", "patients", "icustays"}
 _OMOP = {"drug_exposure", "visit_occurrence", "concept"}
-_DEPTH = 4  # as in physionet.org/files/mimiciv/3.1/hosp
+_DEPTH = 6  # `wget -r` leaves physionet.org/files/NAME/VERSION/, then hosp/ or MEDS's data/train/
 
 N2C2_RECORD = re.compile(r"(\d+)-(\d+)\.xml", re.IGNORECASE)
 

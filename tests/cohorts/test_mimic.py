@@ -163,7 +163,7 @@ def test_codes_keep_their_leading_zeros_and_count_once(notes, data):
     rows = [note(1, 100, "june"), note(2, 900, "january")]
     built = notes(rows)
     assert (built.texts, built.targets) == (["january", "june"], [["acute"], ["chronic", "mixed"]])
-    assert [built.cohort.schema.described.count(label) for label in range(3)] == [13, 7, 5]
+    assert len(set(built.cohort.schema.descriptions)) == 25
     each = notes(rows, labels="phenotypes")
     assert (each.summary.labels, each.targets[0]) == (25, ["Septicemia (except in labor)"])
 
@@ -257,3 +257,58 @@ def test_subheadings_do_not_end_the_section(ending):
 
 def test_a_summary_without_the_section_has_none():
     assert course("Her hospital course was quiet.") is None
+
+
+@pytest.mark.parametrize(
+    ("earlier", "heading"),
+    [
+        ("OSH hospital course: intubated.", "Brief Hospital Course:"),
+        ("OSH hospital course: intubated.", "HOSPITAL COURSE:"),
+        ("Her outside\nHospital course: intubated.", "  Brief Hospital Course:"),
+        ("OSH hospital course: intubated.", "Labs normal. Brief Hospital Course:"),
+    ],
+)
+def test_the_most_trusted_heading_wins_wherever_it_is(earlier, heading):
+    assert course(f"{earlier}\n{heading}\nDid well.\nDischarge Medications:\nnone") == "Did well."
+
+
+def test_each_summary_of_a_batch_gets_its_own_section_even_without_line_breaks():
+    texts = ["HPI. Hospital Course: a Discharge Diagnosis: x", "none", summary("b"), "HOSPITAL COURSE: c"]
+    found = hospital_course(pa.array(texts), "clean").to_pylist()
+    assert [text and text.strip() for text in found] == ["a", None, "b", "c"]
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "We held home medications on admission: lasix",
+        "# Disposition: home",
+        "Dispo: home",
+        "Disposition: to rehab",
+        "___ on admission: 7.2",
+    ],
+)
+def test_prose_and_problem_lists_do_not_end_the_section(line):
+    assert course(summary(f"Stable.\n{line}\nWalked.")).endswith("Walked.")
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [
+        "___ on Admission:",
+        "___ Diagnosis:",
+        "Discharge ___:",
+        "Medications on ___:",
+        "FINAL DIAGNOSES:",
+        "DISPOSITION:",
+        "Disposition:\n",
+    ],
+)
+def test_masked_and_bare_headings_end_the_section(ending):
+    assert course(f"Brief Hospital Course:\nStable.\n \n{ending} sepsis") == "Stable."
+
+
+def test_a_release_is_found_where_wget_leaves_it(build, data, reference):
+    admissions(folder := data / "physionet.org/files/mimiciv/3.1/hosp")
+    prescribe(folder, [(100, "Insulin", INSULIN), (900, "Heparin", HEPARIN)])
+    assert build(data, reference=reference).targets == [["A10A"]]

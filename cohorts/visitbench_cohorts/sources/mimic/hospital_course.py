@@ -5,25 +5,58 @@ import pyarrow.compute as pc
 
 from visitbench.core.settings import Protocol
 
+_MASKED = r"\[\*\*[^\]]*\*\*\]|_{3,}"
+_LINE = r"(?m)^[ \t]*"
+_COLON, _ALONE = r"[ \t]*:", r"[ \t\r]*$"
+
+
+def _words(words: str) -> str:
+    """A heading may wrap. `_` stands for a masked word."""
+    return "(?:" + words.replace(" ", r"\s+").replace("_", f"(?:{_MASKED})") + ")"
+
+
+def _capitalised(words: str) -> str:
+    return _words(f"{words}|{words.upper()}")
+
 
 def _heading(words: str) -> str:
-    """A heading may wrap. It ends in a colon, or else has a line to itself and starts with a capital."""
-    words = words.replace(" ", r"\s+")
-    return rf"(?m)\b(?i:{words})[ \t]*:|^[ \t]*(?:{words.upper()}|{words})[ \t\r]*$".replace(r"\S", r"\s")
+    """It starts a line. It ends in a colon, or else has the line to itself and is capitalised."""
+    return f"{_LINE}(?:(?i:{_words(words)}){_COLON}|{_capitalised(words)}{_ALONE})"
 
 
-_START = _heading(
+_COURSE = (
     "(?:(?:Brief|Concise|Summary Of|History Of) )*Hospital Course"
     "(?: By (?:Systems?|Issues?(?:/Systems?)?|Problems?))?"
 )
-_END = (
-    _heading(
-        "(?:Admission|Discharge) Medications?|Medications? (?:On|At|Upon) (?:Admission|Discharge)"
-        "|Discharge (?:Condition|Diagnos[ei]s|Disposition|Status)|Condition (?:On|At|Upon) Discharge"
-    )
-    + r"|(?i:\bDictated\s+By\s*:)"
+_BRIEF = f"(?:Brief|Concise|Summary Of) {_COURSE}"
+_NEXT = (
+    "(?:Admission|Discharge) Medications?|Medications? (?:[Oo]n|[Aa]t|[Uu]pon) (?:Admission|Discharge)"
+    "|(?:Final )?Discharge (?:Condition|Diagnos[ei]s|Disposition|Status)|Final Diagnos[ei]s"
+    "|(?:Condition|Diagnos[ei]s) (?:[Oo]n|[Aa]t|[Uu]pon) Discharge"
 )
-_MASKED = r"\[\*\*[^\]]*\*\*\]|_{3,}"
+_NEXT_MASKED = (
+    "_ (?:[Oo]n (?:Admission|Discharge)|Medications|Condition|Diagnos[ei]s|Disposition)"
+    "|Discharge _|Medications (?:[Oo]n _|_ Admission|_)"
+)
+# With text after it on its line, "Disposition:" is an item of the course's problem list.
+_NEXT_BARE = "Condition|Diagnoses|Disposition"
+_END = "|".join(
+    [
+        _heading(_NEXT),
+        _LINE + _capitalised(_NEXT_MASKED) + _COLON,
+        _LINE + _words(_NEXT_BARE.upper()) + f"(?:{_COLON}|{_ALONE})",
+        _LINE + _words(_NEXT_BARE) + _COLON + _ALONE,
+        r"(?i:\bDictated\s+By\s*:)",
+    ]
+)
+# A note whose course starts in mid-line may have lost its line breaks, so there the end may too.
+_END_ANYWHERE = rf"{_END}|(?:\b{_capitalised(_NEXT)}|{_capitalised(_NEXT_MASKED)}){_COLON}"
+_BOUNDS = (
+    (_heading(_BRIEF), _END),
+    (_heading(_COURSE), _END),
+    *((rf"\b(?i:{_words(words)}){_COLON}", _END_ANYWHERE) for words in (_BRIEF, _COURSE)),
+)
+"""Starts with their ends, the most trusted first."""
 
 
 def _split(texts: pa.Array, pattern: str, part: int, *, required: bool) -> pa.Array:
@@ -38,5 +71,9 @@ def hospital_course(summaries: pa.Array, protocol: Protocol) -> pa.Array:
     if protocol == "published":
         rest = _split(summaries, "(?i)brief hospital course:?", 1, required=True)
         return _split(rest, "(?i)medications on admission", 0, required=True)
-    section = _split(_split(summaries, _START, 1, required=True), _END, 0, required=False)
-    return pc.replace_substring_regex(section, _MASKED, "")
+    sections = pa.nulls(len(summaries), summaries.type)
+    for start, end in _BOUNDS:
+        found = _split(_split(summaries, start, 1, required=True), end, 0, required=False)
+        sections = pc.coalesce(sections, found)
+        summaries = pc.if_else(found.is_null(), summaries, None)
+    return pc.replace_substring_regex(sections, _MASKED, "")
