@@ -17,7 +17,6 @@ SCHEMA = Schema(
     task="notes",
     labels=("acute", "chronic"),
     descriptions=("septicemia", "acute renal failure", "essential hypertension"),
-    described=(0, 0, 1),
 )
 _WORDS = "fever cough insulin renal failure stable sepsis pressure was the and improved metoprolol"
 

@@ -49,9 +49,7 @@ def invented(visits, lengths):
     """Patients with these numbers of visits, and the paper's 3 labels and 25 descriptions."""
     rng, words = np.random.default_rng(0), WORDS.split()
     descriptions = tuple(" ".join(rng.choice(words, rng.integers(2, 9))) for _ in range(25))
-    schema = Schema(
-        task="notes", labels=("a", "b", "c"), descriptions=descriptions, described=(*[0, 1, 2] * 8, 0)
-    )
+    schema = Schema(task="notes", labels=("a", "b", "c"), descriptions=descriptions)
     patients = np.repeat(np.arange(len(visits)), visits)
     firsts = (np.cumsum(visits) - visits)[patients]
     history = Ragged.from_lists(range(first, row + 1) for row, first in enumerate(firsts))

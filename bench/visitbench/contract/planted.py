@@ -67,7 +67,7 @@ def notes(
 ) -> Cohort:
     """Each visit's conditions are named by its own note, or only by the previous or the next one."""
     rng, filler = np.random.default_rng(seed), _FILLER.split()
-    schema = Schema(task="notes", labels=_CONDITIONS, descriptions=_CONDITIONS, described=(0, 1, 2))
+    schema = Schema(task="notes", labels=_CONDITIONS, descriptions=_CONDITIONS)
     owners, history, truth = [], [], []
     texts: list[str] = []
     for patient in range(patients):

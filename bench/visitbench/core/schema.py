@@ -25,8 +25,6 @@ class Schema(BaseModel, frozen=True):
     """Each label's SMILES strings, possibly none; None where unknown."""
     descriptions: tuple[str, ...] = ()
     """For notes, the texts that label attention reads. There may be more of them than labels."""
-    described: tuple[int, ...] = ()
-    """The label that each description belongs to. Every label has at least one."""
 
     def has(self, need: Literal["interactions", "molecules", "repeats"]) -> bool:
         return self.repeats if need == "repeats" else getattr(self, need) is not None

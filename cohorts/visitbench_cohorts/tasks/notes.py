@@ -37,9 +37,8 @@ def training_cohort(records: NoteRecords, request: CohortRequest, ledger: Ledger
     assert records.labels is not None and records.descriptions is not None
     labels = tuple(sorted(records.descriptions))
     limits.LABELS.check(len(labels))
-    pairs = [(text, number) for number, label in enumerate(labels) for text in records.descriptions[label]]
-    descriptions, described = zip(*pairs, strict=True)
-    schema = Schema(task="notes", labels=labels, descriptions=descriptions, described=described)
+    descriptions = tuple(text for label in labels for text in records.descriptions[label])
+    schema = Schema(task="notes", labels=labels, descriptions=descriptions)
 
     timeline = gather(records, request.protocol, ledger)
     timeline = Timeline(timeline.visits[timeline.of_patients_with(request.settings.min_visits, ledger)])
