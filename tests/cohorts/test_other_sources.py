@@ -6,6 +6,8 @@ import pytest
 
 from tests.cohorts.making import ASPIRIN, HEPARIN, INSULIN, drug_examples, save, table
 from visitbench.core.errors import InputError, TaskUnavailableError
+from visitbench.core.summary import CohortRequest
+from visitbench_cohorts.scoring import read_patients
 
 EXPOSURE = "person_id visit_occurrence_id drug_exposure_start_date drug_concept_id drug_source_value"
 BIG = 2**63 - 2
@@ -42,6 +44,21 @@ def test_omop_without_visit_ids_uses_days_and_a_concepts_code_is_its_rxcui(build
     assert "each day" in built.summary.caveats[0]
 
 
+def test_omop_rows_without_a_visit_join_the_innermost_stay_of_their_day(build, data):
+    stays = [(1, "01-01", "01-20"), (2, "01-03", "01-09"), (3, "01-05", "01-05"), (4, "06-01", "06-05")]
+    table(
+        data / "visit_occurrence.csv",
+        "person_id visit_occurrence_id visit_start_date visit_start_datetime visit_end_date",
+        [(1, visit, f"2100-{start}", f"2100-{start} 10:00", f"2100-{end}") for visit, start, end in stays],
+    )
+    days = {"middle": "01-07", "outer": "01-10", "between": "05-31", "admitted": "06-01"}
+    rows = [(1, "", f"2100-{day}", 0, drug) for drug, day in days.items()]
+    table(data / "drug_exposure.csv", EXPOSURE, rows + [(1, 1, "2100-01-02", 0, "first")] * 4)
+    built = build(data, drug_mapping="none")
+    assert drug_examples(built.cohort)[-1][1:3] == ("4", [["first", "outer"], ["middle"]])
+    assert (built.targets[-1], built.dropped("within a visit")) == (["admitted"], 1)
+
+
 def meds(folder, events, **columns):
     frame = pd.DataFrame(
         [(1, datetime(2100, 1, day), code) for day, code in events], columns=["subject_id", "time", "code"]
@@ -75,6 +92,15 @@ def test_meds_visits_come_from_admissions_and_doses_not_given_are_left_out(build
 def test_meds_without_admissions_uses_an_id_column_or_else_days(build, data, reference, columns, visits):
     events = [(1, f"NDC//{INSULIN}"), (2, "ATC/B01AB01"), (3, "MEDICATION//Metformin")]
     assert build(meds(data, events, **columns), reference=reference).visits == visits
+
+
+@pytest.mark.parametrize("columns", [{}, {"hadm_id": [1, 2, None, 2, None, 1, None]}])
+def test_a_meds_stay_outlasts_one_inside_it_wherever_wget_leaves_the_files(build, data, columns):
+    codes = "ADMISSION ADMISSION DRUG//inner DISCHARGE DRUG//outer DISCHARGE DRUG//after"
+    meds(data / "physionet.org/files/demo/1.0", list(enumerate(codes.split(), 1)), **columns)
+    built = build(data, drug_mapping="none")
+    assert (drug_examples(built.cohort)[0][2], built.targets) == ([["outer"]], [["inner"]])
+    assert built.dropped("within a visit") == 1
 
 
 def test_meds_without_drug_events_has_no_prescriptions(build, data):
@@ -115,9 +141,27 @@ def test_n2c2_archives_give_the_same_cohort_even_beside_their_contents(build, re
 
 
 @pytest.mark.parametrize(
-    ("content", "cause"), [("<root><TEXT>", "well-formed"), (record("other", ""), "Two different")]
+    ("content", "cause"), [("<root><TEXT>", "well-formed"), (record("other", "<CAD/>"), "Two different")]
 )
 def test_broken_or_conflicting_n2c2_records_are_refused(build, records, content, cause):
     save(records / "set3/100-02.xml", content)
     with pytest.raises(InputError, match=cause):
         build(records, task="notes")
+
+
+@pytest.mark.parametrize("tags", ["", '<DATE TYPE="DATE"/>'])
+def test_n2c2_sets_without_risk_factor_tags_can_be_scored_but_not_learned(build, records, tmp_path, tags):
+    schema = build(records, task="notes").cohort.schema
+    other = save(tmp_path / "testing-PHI-Gold-fixed/200-01.xml", record("other", tags)).parent
+    with tarfile.open(packed := tmp_path / "testing-RiskFactors-noTags.tar.gz", "w:gz") as archive:
+        archive.add(other, "records")
+    for path in other, packed:
+        with pytest.raises(InputError, match=f"{path.name}.* has a risk factor tag"):
+            build(records, path, task="notes")
+    assert read_patients(CohortRequest("notes", (other,)), schema).cohort.visit_ids.to_pylist() == ["200-01"]
+
+
+def test_an_n2c2_record_without_conditions_is_a_negative(build, records):
+    save(records / "set1/100-11.xml", record("untagged", ""))
+    save(records / "set3/100-12.xml", record("smokes", "<SMOKER/>"))
+    assert build(records, task="notes").targets[2:] == [[], []]

@@ -45,18 +45,40 @@ def _part(codes: pd.Series, layout: str) -> pd.Series:
     return recode(codes, extract)
 
 
+def _nested_ends(starts: pd.DataFrame, ends: pd.DataFrame) -> pd.Series:
+    """Admissions and discharges paired like brackets. Two at the same moment cancel out."""
+    key = ["patient", "time"]
+    events = pd.concat([starts.drop_duplicates(key), ends.drop_duplicates(key)])
+    events = events.drop_duplicates(key, keep=False).sort_values("time")
+    waiting: dict[str, list[int]] = {}
+    found = {}
+    for row, patient, time, starting in (
+        events[key].assign(start=events.index.isin(starts.index)).itertuples()
+    ):
+        if starting:
+            waiting.setdefault(patient, []).append(row)
+        elif waiting.get(patient):
+            found[waiting[patient].pop()] = time
+    return pd.Series(found, dtype=float).reindex(starts.index)
+
+
 def _stays(events: pd.DataFrame) -> pd.DataFrame:
-    """Each admission lasts until the patient's next discharge. One without an ID is named by its time."""
+    """An admission lasts until its own discharge, or else the next. Without an ID, its time names it."""
     starts, ends = (
-        events[_are(events, kind) & events.time.notna()].astype({"patient": "str"}).sort_values("time")
+        events[_are(events, kind) & events.time.notna()]
+        .astype({"patient": "str", "visit": "str"})
+        .sort_values("time")
         for kind in (_ADMISSION, _DISCHARGE)
     )
+    last = ends.groupby(["patient", "visit"]).time.max().rename("end")
+    own = starts.join(last, on=["patient", "visit"]).end.fillna(_nested_ends(starts, ends))
     ends = ends[["patient", "time"]].assign(end=ends.time)
     stays = pd.merge_asof(
         starts, ends, on="time", by="patient", direction="forward", allow_exact_matches=False
     )
+    stays["end"] = own.reset_index(drop=True).fillna(stays.end)
     names = pd.to_datetime(stays.time.round(), unit="s").dt.strftime("%Y-%m-%dT%H:%M:%S")
-    return stays.assign(visit=stays.visit.astype("str").fillna(names)).drop(columns="code")
+    return stays.assign(visit=stays.visit.fillna(names)).drop(columns="code")
 
 
 class MedsReader(Reader):

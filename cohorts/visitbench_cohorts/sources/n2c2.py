@@ -3,7 +3,7 @@
 import tarfile
 import zlib
 from collections.abc import Iterator
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import NamedTuple
 from xml.etree import ElementTree
 
@@ -20,6 +20,7 @@ _CONDITIONS = {
     "HYPERLIPIDEMIA": ("hyperlipidemia",),
     "HYPERTENSION": ("hypertension",),
 }
+_RISK_FACTORS = {*_CONDITIONS, "OBESE", "MEDICATION", "SMOKER", "FAMILY_HIST"}
 _FULL_SIZE = 1_304
 
 
@@ -29,19 +30,22 @@ class _Record(NamedTuple):
     time: int
     text: str
     label: tuple[str, ...]
+    annotated: bool
+    """Whether it has any tag of the risk factor track."""
 
 
-def _documents(path: Path) -> Iterator[tuple[str, bytes]]:
-    """Each record's name and content. Archives are read in place."""
+def _documents(path: Path) -> Iterator[tuple[Path, bytes]]:
+    """Each record's path and content. Archives are read in place."""
     if N2C2_RECORD.fullmatch(path.name):
-        yield path.name, path.read_bytes()
+        yield path, path.read_bytes()
         return
     try:
         with tarfile.open(path, "r:gz") as archive:
             for member in archive:
-                name = PurePosixPath(member.name).name
+                inner = path / member.name.lstrip("/")
+                name = inner.name
                 if N2C2_RECORD.fullmatch(name) and member.isfile() and (file := archive.extractfile(member)):
-                    yield name, file.read()
+                    yield inner, file.read()
     except (tarfile.TarError, EOFError, zlib.error):
         raise InputError(f"{path.name} is cut off or damaged. Copy or download it again.") from None
 
@@ -54,24 +58,39 @@ def _record(name: str, content: bytes, mentions_only: bool) -> _Record:
     # The answers are in the same file, so nothing outside TEXT may reach the note.
     if (text := root.findtext("TEXT")) is None:
         raise InputError(f"{name} has no TEXT element.")
-    tags = {
-        tag.tag for tag in root.findall("TAGS/*") if not mentions_only or tag.get("indicator") == "mention"
-    }
+    tags = root.findall("TAGS/*")
+    counted = {tag.tag for tag in tags if not mentions_only or tag.get("indicator") == "mention"}
+    annotated = any(tag.tag in _RISK_FACTORS for tag in tags)
     visit = Path(name).stem
     patient, number = visit.split("-")
-    return _Record(patient, visit, int(number), text.strip(), tuple(sorted(tags & _CONDITIONS.keys())))
+    labels = tuple(sorted(counted & _CONDITIONS.keys()))
+    return _Record(patient, visit, int(number), text.strip(), labels, annotated)
 
 
 class N2C2Reader(Reader):
-    def notes(self, labelled: bool) -> NoteRecords:
+    def _records(self, labelled: bool) -> dict[str, _Record]:
+        folders: dict[Path, list[_Record]] = {}
+        for part in self.source.parts:
+            for path, content in _documents(part):
+                record = _record(path.name, content, self.request.settings.mentions_only)
+                folders.setdefault(path.parent, []).append(record)
         records: dict[str, _Record] = {}
-        for path in self.source.parts:
-            for name, content in _documents(path):
-                record = _record(name, content, self.request.settings.mentions_only)
+        for folder, found in folders.items():
+            if labelled and not any(record.annotated for record in found):
+                raise InputError(
+                    f"No record in {folder} has a risk factor tag, so these are untagged copies or belong to "
+                    "the de-identification track. Give only the RiskFactors Gold sets."
+                )
+            for record in found:
                 if records.setdefault(record.visit, record) != record:
                     raise InputError(
-                        f"Two different records are named {name}. Give only the RiskFactors Gold sets."
+                        f"Two different records are named {record.visit}.xml. "
+                        "Give only the RiskFactors Gold sets."
                     )
+        return records
+
+    def notes(self, labelled: bool) -> NoteRecords:
+        records = self._records(labelled)
         if not records:
             raise TaskUnavailableError(
                 f"No notes: {self.source.parts[0].name} has no records named like 100-01.xml."
@@ -81,6 +100,6 @@ class N2C2Reader(Reader):
         self.ledger.count("in the data", "notes", len(records))
         if not self.ledger.full_release:
             self.ledger.caveats.append("This is not the full release of n2c2 2014.")
-        visits = pd.DataFrame(records.values())
+        visits = pd.DataFrame(records.values()).drop(columns="annotated")
         labels = visits.pop("label").explode().dropna().rename_axis("row").reset_index()
         return NoteRecords(visits, labels, dict(_CONDITIONS))

@@ -30,14 +30,41 @@ def by_day(rows: pd.DataFrame, ledger: Ledger) -> DrugRecords:
     return by_id(rows.assign(visit=as_column(pd.Series(codes, rows.index), dates)))
 
 
+def _outlasting(patients: list[int], ends: list[float]) -> np.ndarray:
+    """For stays in order, the patient's latest earlier stay that ends later; -1 if there is none."""
+    found = np.full(len(ends), -1)
+    for at, (patient, end) in enumerate(zip(patients, ends, strict=True)):
+        other = at - 1
+        while other >= 0 and patients[other] == patient and ends[other] <= end:
+            other = found[other]
+        if other >= 0 and patients[other] == patient:
+            found[at] = other
+    return found
+
+
 def _during(rows: pd.DataFrame, stays: pd.DataFrame) -> pd.Series:
-    """For the rows that fall within a stay, its index."""
+    """For the rows that fall within a stay, the index of the last to start. Midnight means a whole day."""
     patients = values_of(rows.patient)
     left = rows[["time"]].assign(who=positions(rows.patient, patients)).dropna().sort_values("time")
-    right = stays.assign(who=pd.Index(patients).get_indexer(stays.patient).astype(np.int32), stay=stays.index)
-    right = right.sort_values(["time", "visit"])[["time", "who", "end", "stay"]]
-    latest = pd.merge_asof(left, right, on="time", by="who").set_index(left.index)
-    return latest.stay[latest.stay.notna() & ~(latest.time > latest.end)].astype(np.int32)
+    stays = stays.assign(who=pd.Index(patients).get_indexer(stays.patient).astype(np.int32))
+    stays = stays.sort_values(["who", "time", "visit"])
+    ends = (stays.end + (_DAY - 1) * (stays.end % _DAY == 0)).fillna(np.inf).to_numpy()
+    outer = _outlasting(stays.who.tolist(), ends.tolist())
+    right = stays[["time", "who"]].assign(place=np.arange(len(stays))).sort_values(["time", "place"])
+
+    def nearest(rows: pd.DataFrame, **how: object) -> np.ndarray:
+        return (
+            pd.merge_asof(rows, right, on="time", by="who", **how).place.fillna(-1).to_numpy(int, copy=True)
+        )
+
+    places, time = nearest(left), left.time.to_numpy()
+    late = np.flatnonzero(places >= 0)
+    while len(late := late[time[late] > ends[places[late]]]):
+        places[late] = outer[places[late]]
+        late = late[places[late] >= 0]
+    early = (places < 0) & (time % _DAY == 0)
+    places[early] = nearest(left[early], direction="forward", tolerance=_DAY - 1)
+    return pd.Series(stays.index[places[places >= 0]], left.index[places >= 0], np.int32)
 
 
 def by_stay(rows: pd.DataFrame, stays: pd.DataFrame, ledger: Ledger) -> DrugRecords:
