@@ -99,6 +99,7 @@ def test_other_headers_are_named_in_the_settings(build, data, expected):
     [
         "%d/%m/%Y", "%m/%d/%Y %I:%M %p", "%d.%m.%y %H:%M", "%Y/%m/%d", "%Y%m%d", "%d-%b-%y", "%d%b%Y",
         "%B %d, %Y", "%Y-%m-%dT%H:%M:%S.%f+01:00", "%Y-%m-%d %I:%M %p", "%d%b%Y:%H:%M:%S", "%Y-%m",
+        "%m%d%Y", "%d%m%Y", "%-m%d%Y.0", "%m%d%Y %H:%M", "%d%m%Y%H%M", "%Y%m%d%H%M%S",
     ],
 )  # fmt: skip
 def test_date_spellings_keep_the_order(visit_order, layout):
@@ -110,6 +111,9 @@ def test_date_spellings_keep_the_order(visit_order, layout):
     "times",
     [
         ("10", "-2", "9.5"),
+        ("112152023", "12522", "12152023"),
+        ("100300", "100001", "100299"),
+        ("20240501", "202404290930", "2024-04-30"),
         ("10,25", "0,5", "9"),
         ("1,200.5", "9", "999"),
         ("1.200.000", "9", "1.000"),
@@ -137,6 +141,9 @@ def test_dates_that_read_two_ways_need_a_choice(visit_order):
         (("2024-01-01", "March"), "row 3: this is not a date"),
         (("2024-01-01", "now"), "row 3: this is not a date"),
         (("2024-01-01", "45300", "2024-01-02"), "row 3: this is not a date"),
+        (("01022024", "02012024"), "row 2: the day may come first"),
+        (("12152023", "01202024", "99999999"), "row 4: this is not a date"),
+        (("121523", "012024"), "row 2: six digits may be a number or a date"),
         (("999", "1.234"), "row 3: the mark may be"),
         (("1", ""), "row 3: no row of this visit has a time"),
     ],
@@ -297,3 +304,116 @@ def test_a_fault_early_in_a_long_file_ends_the_process_cleanly(data):
     code += "; open_table(Path(sys.argv[1]), ['drug']).read('drug')"
     done = subprocess.run([sys.executable, "-c", code, path], capture_output=True, text=True, timeout=20)
     assert done.returncode == 1 and "row 8" in done.stderr.splitlines()[-1]
+
+
+def test_six_digits_are_dates_once_their_order_is_given(visit_order):
+    assert visit_order("12024", "121523", date_order="month-first") == [1, 0]
+
+
+@pytest.fixture
+def two_files(build, data):
+    def two_files(*times):
+        files = [table(data / f"{n}.csv", DRUG_HEADER, [(1, n, time, n)]) for n, time in enumerate(times)]
+        return build(*files)
+
+    return two_files
+
+
+@pytest.mark.parametrize("times", [("20240501", "2023-05-01"), ("01202024", "20231215"), ("12", "3")])
+def test_files_share_one_time_scale(two_files, times):
+    assert two_files(*times).visits == ["0"]
+
+
+@pytest.mark.parametrize(
+    ("times", "cause"),
+    [(("2023-05-01", "45413"), r"dates in 0\.csv but numbers in 1\.csv"), (("999", "1.200"), "mark may be")],
+)
+def test_files_whose_times_cannot_be_compared_are_refused(two_files, times, cause):
+    with pytest.raises(InputError, match=cause):
+        two_files(*times)
+
+
+@pytest.fixture
+def labelled(build, data):
+    def labelled(*cells):
+        rows = [(1, number, number, "text", cell) for number, cell in enumerate(cells)]
+        return build(table(data / "notes.csv", NOTE_HEADER, rows), task="notes")
+
+    return labelled
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ("['a', 'é, b']", "[]", "['a']"),
+        ("['a'\n 'é, b']", "[None]", "['a' nan]"),
+        ('["a","\\u00e9, b"]', "[ ]", '["a"]'),
+        ("{'a', 'é, b'}", "set()", "('a',)"),
+        ('{a,"é, b"}', "{}", "[a]"),
+    ],
+)
+def test_lists_in_brackets_are_labels(labelled, cells):
+    assert labelled(*cells).targets == [["a", "é, b"], [], ["a"]]
+
+
+def test_lists_of_numbers_are_split_and_names_with_brackets_are_not(labelled):
+    built = labelled("[1 2]", "[250.00, 1]", "[D]Cough [dry]")
+    assert built.targets == [["1", "2"], ["1", "250.00"], ["[D]Cough [dry]"]]
+
+
+@pytest.mark.parametrize("cell", ["['a', 'b", "['a' ... 'z']", "[['a'], ['b']]", "[np.str_('a')]"])
+def test_a_list_that_cannot_be_read_is_refused(labelled, cell):
+    with pytest.raises(InputError, match="column 'labels', row 3: this list in brackets"):
+        labelled("a", cell)
+
+
+def test_parquet_lists_are_labels_but_not_drugs(build, data):
+    lists = [["a", None, "b"], [], None, ["a"]]
+    rows = {"patient_id": 1, "visit_id": range(4), "time": range(4), "text": "t"}
+    pd.DataFrame(rows).assign(labels=lists, drug=lists).to_parquet(data / "rows.parquet")
+    assert build(data, task="notes").targets == [["a", "b"], [], [], ["a"]]
+    with pytest.raises(InputError, match="column 'drug', row 1: this cell lists several"):
+        build(data)
+
+
+@pytest.mark.parametrize(
+    ("column", "cells"),
+    [
+        *(("drug", ("b", "c", cell)) for cell in ("b; c", "B,c", "b; new", "['b', 'new']")),
+        ("atc", ("B01A", "A10A", "N02B, C07A")),
+        ("ndc", (ASPIRIN, INSULIN, f"{HEPARIN};{ASPIRIN}")),
+    ],
+)
+def test_a_cell_with_several_drugs_is_refused(coded, column, cells):
+    with pytest.raises(InputError, match=f"column '{column}', row 4: this cell lists several"):
+        coded(column, *cells)
+
+
+def test_a_drugs_name_may_hold_commas_and_brackets(coded):
+    names = ["[18F] FDG", "heparin 5,000 units", "insulin, regular"]
+    assert coded("drug", "['insulin']", "[]", *names).targets == [names]
+
+
+def test_codes_as_labels_keep_their_digits_and_descriptions(labelled, data):
+    rows = [("250.00", "diabetes"), ("428", "any failure"), ('="428.0"', "congestive")]
+    table(data / "labels.csv", "label description", rows)
+    schema = labelled("250.00|250.0", "428.0", "428", "").cohort.schema
+    assert schema.labels == ("250.0", "250.00", "428", "428.0")
+    assert schema.descriptions == ("250.0", "diabetes", "any failure", "congestive")
+    assert labelled("428.0", "").targets == [["428.0"], []]
+
+
+def test_whole_number_labels_that_pandas_saved_as_floats_are_restored(labelled):
+    assert labelled("1.0", "", "2.0").digest == labelled("1", "", "2").digest
+
+
+@pytest.mark.parametrize(
+    ("column", "codes", "classes"),
+    [("rxcui", ("1191", "6809", "5"), ["A10B", "C05B"]), ("atc", ("N02B", "A10B", "XX"), ["A10B"])],
+)
+def test_the_name_stands_in_for_an_unknown_code_except_beside_atc(
+    build, data, reference, column, codes, classes
+):
+    rows = [(1, min(n, 1), min(n, 1), code, "heparin") for n, code in enumerate(codes)]
+    path = table(data / "drugs.csv", f"patient_id visit_id time {column} drug", rows)
+    assert build(path, reference=reference).targets == [classes]

@@ -6,17 +6,27 @@ import pandas as pd
 from visitbench.core.errors import InputError, TaskUnavailableError, unknown
 from visitbench_cohorts import limits
 from visitbench_cohorts.records import DrugRecords, NoteRecords
+from visitbench_cohorts.sources.labels import (
+    Descriptions,
+    describe,
+    label_cells,
+    labels_in,
+    read_descriptions,
+)
 from visitbench_cohorts.sources.reader import Reader
 from visitbench_cohorts.sources.visits import by_id
-from visitbench_cohorts.tables.categories import folded, matching, one_line, one_spelling, stack
+from visitbench_cohorts.tables.categories import folded, matching, one_spelling, stack, values_of
 from visitbench_cohorts.tables.codes import identifiers
-from visitbench_cohorts.tables.table import Table, open_table, tidy
-from visitbench_cohorts.tables.times import times
+from visitbench_cohorts.tables.lists import joining, without_brackets
+from visitbench_cohorts.tables.table import Table, open_table
+from visitbench_cohorts.tables.times import times_on_one_scale
 
 _VISIT = "patient_id", "visit_id", "time"
 _DRUGS = "atc", "ndc", "rxcui", "drug"
 _ALL = (*_VISIT, *_DRUGS, "text", "labels")
 _SWALLOWED_ROW = r"\n.*[,;\t|].*[,;\t|]"
+_SEVERAL_CODES = r"[|;]|,\s*[\w-]{4}"
+_SEVERAL_DRUGS = "this cell lists several drugs. Give each a row."
 _RENAME = "If a header differs, name it, as in --set cohort.columns.patient_id=MRN."
 
 
@@ -53,62 +63,49 @@ class OwnReader(Reader):
             table.refuse(
                 matching(rows[name], _SWALLOWED_ROW), "this cell holds further rows. Is a quote not closed?"
             )
-            rows[name] = identifiers(table, rows[name])
+            cells = without_brackets(table, rows[name]) if name in _DRUGS else rows[name]
+            rows[name] = identifiers(table, cells)
         for name in [name for name in _DRUGS if name in rows]:
-            table.refuse(matching(rows[name], r"\|"), "this cell lists several drugs. Give each a row.")
+            table.refuse(matching(rows[name], r"\|" if name == "drug" else _SEVERAL_CODES), _SEVERAL_DRUGS)
         for name in _VISIT[:2]:
             table.refuse(
                 rows[name].isna(), "this cell is empty. Fill in merged cells, and remove any totals."
             )
-        rows["time"] = times(table, rows.time, self.request.settings)
-        if rows.time.hasnans:
-            earliest = rows.groupby(["patient_id", "visit_id"]).time.transform("min")
-            table.refuse(earliest.isna(), "no row of this visit has a time.")
         return rows.rename(columns={"patient_id": "patient", "visit_id": "visit"})
 
-    def _all_rows(self, tables: list[Table], content: list[str]) -> pd.DataFrame:
-        rows = stack([self._rows(table, content) for table in tables])
+    def _joined(self, tables: list[Table], frames: list[pd.DataFrame]) -> pd.DataFrame:
+        times = times_on_one_scale(tables, [rows.time for rows in frames], self.request.settings)
+        for table, rows, time in zip(tables, frames, times, strict=True):
+            rows["time"] = time
+            if time.hasnans:
+                earliest = rows.groupby(["patient", "visit"]).time.transform("min")
+                table.refuse(earliest.isna(), "no row of this visit has a time.")
+        rows = stack(frames)
         self.count_rows(tables[0].path, len(rows))
         return rows
 
     def prescriptions(self) -> DrugRecords:
         tables = self._tables(_DRUGS)
-        return by_id(self._all_rows(tables, tables[0].present(*_DRUGS)))
-
-    def _descriptions(self, labels: list[str]) -> dict[str, tuple[str, ...]]:
-        given: dict[str, tuple[str, ...]] = {}
-        if path := self.source.tables.get("labels"):
-            table = self.open(path, "label", "description")
-            rows = table.read("label", "description").dropna()
-            texts = one_line(rows.description.astype("str")).groupby(
-                folded(identifiers(table, rows.label).astype("str"))
-            )
-            given = {label: tuple(sorted(set(group))) for label, group in texts}
-        keys = folded(pd.Series(labels, dtype="str"))
-        if path and not given.keys() & set(keys):
-            raise InputError(f"{path.name} describes none of the labels that the notes have.")
-        return {label: given.get(key, (label,)) for label, key in zip(labels, keys, strict=True)}
-
-    def _labels(self, cells: pd.Series, tables: list[Table]) -> pd.Series:
-        """A row for each label of each cell."""
-        labels = tidy(cells.dropna().astype("str").str.split("|").explode().astype("str")).dropna()
-        if labels.empty:
-            raise InputError(f"No note in {tables[0].path.name} has a label, so there is nothing to learn.")
-        labels = one_spelling(labels.str.replace(r"^(\d+)\.0$", r"\1", regex=True), np.ones(len(labels)))
-        known = set(labels)
-        limits.LABELS.check(len(known))
-        for label in known:
-            parts = [part.strip() for part in label.replace(";", ",").split(",")]
-            if len(parts) > 1 and known.issuperset(parts):
-                raise InputError(
-                    f"{tables[0].path.name} joins labels with commas or semicolons. Join them with |."
-                )
-        return labels
+        content = tables[0].present(*_DRUGS)
+        frames = [self._rows(table, content) for table in tables]
+        if "drug" in content and (content == ["drug"] or self.request.settings.drug_mapping == "none"):
+            known = {name for rows in frames for name in folded(values_of(rows.drug))}
+            for table, rows in zip(tables, frames, strict=True):
+                several = joining(rows.drug, known, ";\n", every=False) | joining(rows.drug, known, ",")
+                table.refuse(several, _SEVERAL_DRUGS)
+        return by_id(self._joined(tables, frames))
 
     def notes(self, labelled: bool) -> NoteRecords:
         """A visit's notes are joined in order of time, and it has the labels of them all."""
         tables = self._tables(("text",))
-        rows = self._all_rows(tables, ["text", "labels"] if labelled else ["text"])
+        frames = [self._rows(table, ["text", "labels"] if labelled else ["text"]) for table in tables]
+        path = self.source.tables.get("labels")
+        given: Descriptions = {}
+        if labelled:
+            given = read_descriptions(self.open(path, "label", "description")) if path else {}
+            cells = label_cells(tables, [rows.labels for rows in frames], given)
+            frames = [rows.assign(labels=column) for rows, column in zip(frames, cells, strict=True)]
+        rows = self._joined(tables, frames)
         records = by_id(self.ledger.keep("with text", "notes", rows, rows.text.notna()))
         notes = records.rows.assign(time=rows.time).set_index("visit")
         shared = notes.index.duplicated(keep=False)
@@ -118,6 +115,10 @@ class OwnReader(Reader):
         self.ledger.count("after joining each visit's notes", "notes", len(visits), len(notes))
         if not labelled:
             return NoteRecords(visits)
-        labels = self._labels(notes.labels, tables)
+        labels = labels_in(notes.labels)
+        if labels.empty:
+            raise InputError(f"No note in {tables[0].path.name} has a label, so there is nothing to learn.")
+        labels = one_spelling(labels, np.ones(len(labels)))
+        limits.LABELS.check(labels.nunique())
         pairs = pd.DataFrame({"row": labels.index, "label": labels.array})
-        return NoteRecords(visits, pairs, self._descriptions(list(labels.unique())))
+        return NoteRecords(visits, pairs, describe(list(labels.unique()), given, path.name if path else None))

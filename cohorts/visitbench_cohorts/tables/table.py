@@ -30,7 +30,10 @@ def _plain(header: str) -> str:
 
 def _as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
     if pa.types.is_list(column.type) or pa.types.is_large_list(column.type):
-        return pc.binary_join(column.cast(pa.list_(pa.string())), "|")
+        lists = column.cast(pa.list_(pa.string())).combine_chunks()
+        # One null item would make its whole list null.
+        filled = pa.ListArray.from_arrays(lists.offsets, lists.values.fill_null(""))
+        return pa.chunked_array([pc.binary_join(filled, "|")])
     if pa.types.is_floating(column.type):
         # Whole numbers with blanks among them were stored as floats, which print as 1e+10.
         whole = pc.and_(pc.equal(column, pc.floor(column)), pc.less(pc.abs(column), 2.0**53))

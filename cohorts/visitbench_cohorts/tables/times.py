@@ -1,10 +1,12 @@
 """Dates and numbers that put visits in order."""
 
 import warnings
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
+from visitbench.core.errors import InputError
 from visitbench.core.settings import CohortSettings
 from visitbench_cohorts.tables.categories import spread, values_of
 from visitbench_cohorts.tables.table import Table
@@ -13,6 +15,9 @@ _YEAR_FIRST = r"^(\d{4})[./-] ?(\d\d?)[./-] ?(\d\d?)\b\.?"
 _YEAR_LAST = r"^(\d\d?)[./-] ?(\d\d?)[./-] ?(\d{4}|\d\d)\b,?(.*)$"
 _WITH_MONTH_NAME = r"(?i).*(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec).*"
 _WITH_YEAR = r"(?:^|[^:\d])\d{4}(?:\D|$)|\d\W?[A-Za-z]{3,}\W*\d\d|[A-Za-z]{3}\W+\d\d?\W+\d\d(?:\s|$)"
+_DAY, _MONTH, _YEAR = r"(?:0[1-9]|[12]\d|3[01])", "(?:0[1-9]|1[0-2])", r"(?:19|2[0-2])\d\d"
+_DAY_AND_MONTH = f"(?:{_DAY}{_MONTH}|{_MONTH}{_DAY})"
+_CLOCK = r"(?:[T ]?(?:[01]\d|2[0-3])(?:[0-5]\d){1,2}|[T ]\d\d?:.*)?"
 _CHOOSE = "Choose with --set cohort.date_order=day-first or month-first."
 
 
@@ -31,17 +36,51 @@ def _as_numbers(values: pd.Series, point: str, thousands: str) -> pd.Series:
     return digits.astype(float).reindex(values.index)
 
 
-def _numbers(table: Table, column: pd.Series, values: pd.Series) -> pd.Series | None:
+def _numbers(table: Table, column: pd.Series, values: pd.Series, alone: bool) -> pd.Series | None:
     """None if most of the values are not numbers."""
     readings = _as_numbers(values, ".", ","), _as_numbers(values, ",", ".")
     best, other = sorted(readings, key=lambda numbers: numbers.isna().sum())
     if best.isna().mean() >= 0.5:
         return None
     table.refuse(spread(column, best.isna(), False), "this is not a number like the others in the column.")
-    if not other.hasnans and not best.rank().equals(other.rank()):
+    if not other.hasnans and not (alone and best.rank().equals(other.rank())):
         problem = "the mark may be a decimal point or separate thousands. Write the numbers without it."
         table.refuse(spread(column, best != other, False), problem)
     return best
+
+
+def _digits(values: pd.Series) -> pd.Series:
+    """As they were before a spreadsheet dropped a leading zero, or pandas added `.0`."""
+    values = values.str.replace(r"^(\d+)\.0$", r"\1", regex=True)
+    return values.str.replace(r"^(\d(?:\d\d)+)$", r"0\1", regex=True)
+
+
+def _compact(values: pd.Series) -> pd.Series:
+    """Dates such as 20240131 and 01312024 with separators put in; blank for other values."""
+    digits = _digits(values)
+    first = digits[digits.str.fullmatch(_YEAR + _MONTH + _DAY + _CLOCK)]
+    last = digits[digits.str.fullmatch(_DAY_AND_MONTH + _YEAR + _CLOCK)]
+    dates = pd.concat(
+        [
+            first.str.replace(r"^(\d{4})(\d\d)(\d\d)[T ]?", r"\1-\2-\3 ", regex=True),
+            last.str.replace(r"^(\d\d)(\d\d)(\d{4})[T ]?", r"\1/\2/\3 ", regex=True),
+        ]
+    )
+    return dates.str.strip().reindex(values.index)
+
+
+def _six_digits(table: Table, column: pd.Series, values: pd.Series, settings: CohortSettings) -> pd.Series:
+    """A column of values such as 013124 may be dates or numbers. `date_order` says that they are dates."""
+    if not (values.str.match(r"\d{6}").any() and values.str.fullmatch(r"\d{5,6}(?:\.0)?").all()):
+        return values
+    digits = _digits(values)
+    readings = [found for layout in ("%d%m%y", "%m%d%y") if not (found := _seconds(digits, layout)).hasnans]
+    if readings and settings.date_order:
+        return digits.str.replace(r"(\d\d)(\d\d)(\d\d)", r"\1/\2/\3", regex=True)
+    if not all(found.rank().equals(digits.astype(int).rank()) for found in readings):
+        problem = "six digits may be a number or a date. Write dates as 2024-01-31, or set cohort.date_order."
+        table.refuse(column.notna(), problem)
+    return values
 
 
 def _year_last(table: Table, column: pd.Series, values: pd.Series, settings: CohortSettings) -> pd.Series:
@@ -75,13 +114,41 @@ def _dates(table: Table, column: pd.Series, values: pd.Series, settings: CohortS
     return seconds
 
 
+def _read(
+    table: Table, column: pd.Series, settings: CohortSettings, *, dates_only: bool = False, alone: bool = True
+) -> tuple[pd.Series, str]:
+    """The times, and what they were written as."""
+    values = _six_digits(table, column, values_of(column), settings)
+    compact = _compact(values)
+    # A few of any long run of encounter numbers look like dates.
+    dates_only = dates_only or compact.notna().mean() > 0.5
+    if not dates_only and (numbers := _numbers(table, column, values, alone)) is not None:
+        return spread(column, numbers, np.nan), "numbers"
+    seconds = _dates(table, column, compact.fillna(values), settings)
+    table.refuse(spread(column, seconds.isna(), False), "this is not a date. Write dates as 2024-01-31.")
+    return spread(column, seconds, np.nan), "dates"
+
+
 def times(
     table: Table, column: pd.Series, settings: CohortSettings, *, dates_only: bool = False
 ) -> pd.Series:
     """Numbers as they are and dates as seconds since 1970; NaN where blank."""
-    values = values_of(column)
-    if not dates_only and (numbers := _numbers(table, column, values)) is not None:
-        return spread(column, numbers, np.nan)
-    seconds = _dates(table, column, values, settings)
-    table.refuse(spread(column, seconds.isna(), False), "this is not a date. Write dates as 2024-01-31.")
-    return spread(column, seconds, np.nan)
+    return _read(table, column, settings, dates_only=dates_only)[0]
+
+
+def times_on_one_scale(
+    tables: Sequence[Table], columns: Sequence[pd.Series], settings: CohortSettings
+) -> list[pd.Series]:
+    """`times` for files whose rows will be joined."""
+    results, users = [], {}
+    for table, column in zip(tables, columns, strict=True):
+        found, scale = _read(table, column, settings, alone=len(tables) == 1)
+        results.append(found)
+        if found.notna().any():
+            users[scale] = table.path.name
+    if len(users) > 1:
+        raise InputError(
+            f"Column '{settings.columns.get('time', 'time')}' holds dates in {users['dates']} but numbers in "
+            f"{users['numbers']}, perhaps a spreadsheet's day numbers. Write dates as 2024-01-31 in both."
+        )
+    return results
