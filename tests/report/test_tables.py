@@ -6,6 +6,7 @@ from scipy import stats
 
 from tests.report.readers import by_model, study_of
 from visitbench.contract import planted
+from visitbench.core.summary import Step
 from visitbench.report.formats import markdown
 from visitbench.report.methods import methods
 from visitbench.report.tables import audits, scores
@@ -162,3 +163,38 @@ def test_the_methods_paragraph_follows_the_protocol(run_of):
     assert "validation PRAUC, in a greedy search" in clean
     assert "not searched" in published
     assert "validation" not in published
+
+
+def test_only_published_prescriptions_are_said_to_be_ordered_by_id(run_of, notes):
+    study = study_of(run_of("arci", run=PUBLISHED))
+    assert "by ID, not time" in " ".join(scores.ranking(study).caveats)
+    assert "4 visits with lower IDs" in methods(study) and "earlier" not in methods(study)
+    assert "by ID" not in methods(study_of(run_of("arci")))
+    assert "by ID" not in methods(study_of(run_of("dslam", cohort=notes, run=PUBLISHED)))
+
+
+def test_the_methods_paragraph_says_what_became_of_the_notes(run_of, notes):
+    steps = [Step(name="of adults (cohort.icu_filter)", unit="visits", count=9)]
+    mimic = {"cohort": notes, "summary": {"source": "MIMIC-III", "steps": steps}}
+    text = methods(study_of(run_of("dslam", config={"max_tokens": 128}, **mimic)))
+    own = methods(study_of(run_of("tfidf", cohort=notes)))
+    for words in ("hospital-course section", "adults' admissions with one ICU stay", "first 128 tokens"):
+        assert words in text and words not in own
+    published = methods(study_of(run_of("dslam", run=PUBLISHED, **mimic)))
+    assert '"Medications on Admission"' in published and "stop-words" in published
+
+
+def test_tables_say_when_the_control_reads_more_of_a_note(run_of, notes):
+    options = {"cohort": notes, "config": {"max_tokens": 300}}
+    study = study_of(run_of("tfidf", "dslam", "dslam[max_tokens=64]", **options))
+    for table in scores.risks(study), audits.controls(study):
+        assert "whole note" in table.caveats[0] and "first 64 to 300 tokens" in table.caveats[0]
+    assert not study_of(run_of("prevalence", "svm", **options)).caveats
+
+
+def test_the_protocol_audit_gives_the_size_of_both_cohorts(run_of):
+    clean, published = run_of("arci"), run_of("arci", cohort=planted.prescriptions(40), run=PUBLISHED)
+    table = audits.protocols(study_of(clean), study_of(published))
+    assert "clean cohort has 150 patients" in table.caption
+    assert "published one has 40 patients" in table.caption
+    assert "differ in size" in table.caveats[-1]

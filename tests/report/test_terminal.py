@@ -5,6 +5,8 @@ import sys
 from rich.console import Console
 
 from tests.report.readers import AWKWARD, study_of
+from tests.report.stores import Experiment, build_run
+from visitbench.contract import planted
 from visitbench.report.terminal import print_results
 from visitbench.sweep.catalog import MODELS
 
@@ -35,8 +37,23 @@ def test_a_log_shows_the_best_the_caveats_and_all_that_is_absent(run_of):
     options = {"left_out": {"safedrug": "needs molecules"}, "summary": {"caveats": [AWKWARD]}}
     text = printed(run_of("popularity", "arci", run=run, **options))
     assert "*" in next(line for line in text.splitlines() if line.startswith("arci"))
-    for words in (AWKWARD, "published protocol", "safedrug (needs molecules)", "notes: there are no notes"):
+    for words in (
+        AWKWARD,
+        "published protocol",
+        "safedrug, which needs molecules.",
+        "notes: there are no notes",
+    ):
         assert words in text
+
+
+def test_legends_come_once_name_the_control_by_id_and_no_line_ends_in_a_space(tmp_path, drugs):
+    skills = {"logistic": 2, "arci": 0.1}
+    cohorts = {"one": drugs, "two": planted.prescriptions(60)}
+    experiments = {name: Experiment(cohort, [*skills], skills=skills) for name, cohort in cohorts.items()}
+    text = printed(build_run(tmp_path, experiments))
+    assert text.count("* The best.") == text.count("Worse than the best") == 1
+    assert text.count("the best control, logistic, in PRAUC") == 2
+    assert " \n" not in text
 
 
 def test_an_ascii_terminal_gets_ascii(run_of):

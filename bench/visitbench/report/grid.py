@@ -80,11 +80,16 @@ def score_table(
         rows.append(model_row(model, (found.cells[place] for found in measures), mark))
     key = legend(rows)
     if control and any(row.cells[0].mark for row in rows):
-        metric = metrics.title(study.main_metric)
-        key.append(f"{BELOW_CONTROL} No better than the best control, {control.title}, in {metric}.")
+        key.append(control_note(study, control.title))
     columns = [METHOD, *(found.column for found in measures)]
     notes = unique([*key, *notes, *study.absences])
     return Table(study.stem(kind), title, study.provenance, columns, rows, notes, study.caveats)
+
+
+def control_note(study: Study, control: str) -> str:
+    return (
+        f"{BELOW_CONTROL} No better than the best control, {control}, in {metrics.title(study.main_metric)}."
+    )
 
 
 def legend(rows: Sequence[Row]) -> list[str]:

@@ -21,15 +21,44 @@ def _cohort(study: Study) -> str:
             f"For each of {counted(summary.examples, 'visit')}, models predicted its "
             f"{counted(summary.labels, 'risk label')} from its own note and the patient's earlier ones."
         )
+        task = " ".join(unique([task, _icu_filter(study), *_text(study)]))
     else:
         kept = "kept" if settings.repeats else "removed from inputs and targets"
+        history = counted(settings.max_history, "visit" if study.ordered_by_id else "earlier visit")
+        history += " with lower IDs" * study.ordered_by_id
+        before = "in any visit with a lower ID" if study.ordered_by_id else "before"
         task = (
             f"For each of {counted(summary.examples, 'visit')}, models predicted its drugs, out of "
-            f"{summary.labels:,}, from the drugs of up to {counted(settings.max_history, 'earlier visit')}. "
-            f"Drugs that the patient had had before were {kept}."
+            f"{summary.labels:,}, from the drugs of up to {history}. "
+            f"Drugs that the patient had had {before} were {kept}."
         )
+        task += " Only each patient's last visit was a target." * (settings.targets == "latest")
     titles = listed(model.title for model in study.models) if study.models else "no models"
     return f"We studied {size} ({study.source}). {task} We compared {titles}."
+
+
+def _icu_filter(study: Study) -> str:
+    """The setting alone does not tell: the filter needs ICU stays in the data, and its adults need births."""
+    steps = [step.name for step in study.cohort.summary.steps if "cohort.icu_filter" in step.name]
+    whose = "adults' " * any("adults" in step for step in steps)
+    return f"Only {whose}admissions with one ICU stay and no transfer were kept." * bool(steps)
+
+
+def _text(study: Study) -> list[str]:
+    """What models saw of a note."""
+    published = study.run.protocol == "published"
+    section = (
+        'text between "Brief Hospital Course" and "Medications on Admission"'
+        if published
+        else "hospital-course section"
+    )
+    return [
+        f"A note was the {section} of the admission's discharge summary."
+        * study.cohort.summary.source.startswith("MIMIC"),
+        "Notes were reduced to lower-cased alphabetic words without stop-words, which removes negations."
+        * published,
+        f"Models on word vectors or BERT read {study.token_cut} of each note." * bool(study.token_cut),
+    ]
 
 
 def _splits(study: Study) -> str:

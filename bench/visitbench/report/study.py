@@ -21,6 +21,11 @@ PUBLISHED_CAVEAT = (
     "Made under the published protocol, which chooses epochs, thresholds and hyperparameters on the test "
     "patients: these scores are optimistic."
 )
+_ORDER_CAVEAT = (
+    "The published protocol orders each patient's visits by ID, not time, so a model's input may hold visits "
+    "that came after its target."
+)
+_WHOLE_NOTE_CONTROL = "tfidf"
 _PAPERS_ENCODER = "Bio_ClinicalBERT"
 
 
@@ -49,6 +54,10 @@ class Study:
     @property
     def is_notes(self) -> bool:
         return self.cohort.summary.task == "notes"
+
+    @property
+    def ordered_by_id(self) -> bool:
+        return self.run.protocol == "published" and not self.is_notes
 
     @property
     def headline(self) -> tuple[str, str, str]:
@@ -94,6 +103,15 @@ class Study:
         found = [self.best("proposed") or self.best("ablation"), self.best("user"), self.best("baseline")]
         return [model for model in (*found, self.best("control")) if model]
 
+    def _configs(self, key: str) -> list[tuple[ModelRecord, dict[str, Any]]]:
+        """The notes models' chosen configurations that have this key."""
+        return [
+            (model, config)
+            for model in self.cohort.models
+            for config in [trial.spec.config for trial in self.chosen(model).values()] or [model.config]
+            if self.is_notes and key in config
+        ]
+
     # Words
 
     def stem(self, kind: str) -> str:
@@ -117,6 +135,15 @@ class Study:
         return f"Cohort {self.cohort.name} ({self.source}; {self.target}; {patients})"
 
     @property
+    def token_cut(self) -> str:
+        """How much of a note the models with a `max_tokens` read; empty if there are none."""
+        cuts = sorted({config["max_tokens"] for _, config in self._configs("max_tokens")})
+        if not cuts:
+            return ""
+        span = f"{cuts[0]:,}" + f" to {cuts[-1]:,}" * (len(cuts) > 1)
+        return f"the first {span} tokens"
+
+    @property
     def setting(self) -> str:
         return f"{self.data}, {self.run.protocol} protocol."
 
@@ -138,7 +165,9 @@ class Study:
     @cached_property
     def caveats(self) -> list[str]:
         published = PUBLISHED_CAVEAT if self.run.protocol == "published" else ""
-        return unique([*self.cohort.summary.caveats, published, *self._encoder_caveats(), self._shortfall()])
+        protocol = published, _ORDER_CAVEAT * self.ordered_by_id
+        models = *self._encoder_caveats(), self._unequal_reading()
+        return unique([*self.cohort.summary.caveats, *protocol, *models, self._shortfall()])
 
     @property
     def absences(self) -> list[str]:
@@ -146,7 +175,10 @@ class Study:
         names = defaultdict(list)
         for name, reason in self.cohort.left_out.items():
             names[reason].append(name)
-        return [f"Left out: {listed(found)} ({reason})." for reason, found in names.items()]
+        return [
+            f"Left out: {listed(found)}, {'each of ' * (len(found) > 1)}which {reason}."
+            for reason, found in names.items()
+        ]
 
     def _shortfall(self) -> str:
         cells = [cell for cell in self.results.cells if cell.record.cohort == self.cohort.name]
@@ -156,13 +188,16 @@ class Study:
         parts += [f"{counted(failed, 'trial')} failed"] if failed else []
         return f"Incomplete: {listed(parts)}." if parts else ""
 
+    def _unequal_reading(self) -> str:
+        if not (self.token_cut and any(model.id == _WHOLE_NOTE_CONTROL for model in self.cohort.models)):
+            return ""
+        return (
+            f"The {_WHOLE_NOTE_CONTROL} control reads each whole note, but models on word vectors or BERT "
+            f"read only {self.token_cut} (max_tokens), so they are not compared on the same text."
+        )
+
     def _encoder_caveats(self) -> list[str]:
-        configs: list[tuple[ModelRecord, dict[str, Any]]] = [
-            (model, config)
-            for model in self.cohort.models
-            for config in [trial.spec.config for trial in self.chosen(model).values()] or [model.config]
-            if self.is_notes and "encoder" in config
-        ]
+        configs = self._configs("encoder")
         encoders = unique(PurePath(str(config["encoder"])).name for _, config in configs)
         others = [name for name in encoders if _PAPERS_ENCODER.lower() not in name.lower()]
         frozen = unique(model.title for model, config in configs if config.get("frozen"))

@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.table import Table as RichTable
 from rich.text import Text
 
-from visitbench.report.grid import BOLD_NOTE
+from visitbench.report.grid import BOLD_NOTE, control_note, legend
 from visitbench.report.study import Study
 from visitbench.report.table import Cell, Table
 from visitbench.report.tables.scores import main_tables
@@ -23,8 +23,9 @@ _WIDEST_NAME = 30
 
 def print_results(console: Console, results: Results, corrected: bool = False) -> None:
     def say(words: str, style: str = "") -> None:
-        console.print(_text(console, words, style), highlight=False)
+        _print(console, _text(console, words, style))
 
+    explained: set[str] = set()
     for study in Study.all_of(results, score_rows(results), corrected):
         tables = list(main_tables(study))
         console.print()
@@ -35,15 +36,33 @@ def print_results(console: Console, results: Results, corrected: bool = False) -
         for table in tables:
             for part in _parts(console, table):
                 console.print()
-                console.print(part)
+                _print(console, part)
         console.print()
-        for note in unique(note for table in tables for note in table.notes if note not in study.absences):
-            say("* The best." if note == BOLD_NOTE else note, "dim")
+        for note in _notes(study, tables, explained):
+            say(note, "dim")
+        explained.update(line for table in tables for line in legend(table.rows))
         for absence in study.absences:
             say(absence, "yellow")
     for name, reason in results.run.skipped.items():
         console.print()
         say(f"Skipped cohort {name}: {sentence(reason)}", "yellow")
+
+
+def _notes(study: Study, tables: Sequence[Table], explained: set[str]) -> list[str]:
+    """The tables' notes, in the terminal's terms: a star for bold, and models by ID."""
+    reworded = {BOLD_NOTE: "* The best."}
+    if control := study.best("control"):
+        reworded[control_note(study, control.title)] = control_note(study, control.name)
+    notes = unique(note for table in tables for note in table.notes)
+    return [reworded.get(note, note) for note in notes if note not in {*explained, *study.absences}]
+
+
+def _print(console: Console, content: Text | RichTable) -> None:
+    """Without the spaces that Rich leaves at the ends of lines."""
+    for segments in console.render_lines(content, pad=False):
+        line = Text.assemble(*((segment.text, segment.style or "") for segment in segments))
+        line.rstrip()
+        console.print(line, soft_wrap=True)
 
 
 def _text(console: Console, words: str, style: str = "") -> Text:

@@ -6,7 +6,7 @@ from visitbench.report.grid import METHOD, legend, model_row, shared_gaps
 from visitbench.report.study import Study
 from visitbench.report.table import MISSING, Cell, Column, Table, estimate
 from visitbench.report.tables.cohorts import attributed_caveats
-from visitbench.report.text import listed
+from visitbench.report.text import counted, listed
 
 
 def controls(study: Study) -> Table | None:
@@ -41,6 +41,12 @@ def _verdict(lead: float, p: float | None) -> str:
     if p >= LEVEL:
         return "not shown to differ"
     return "better" if lead > 0 else "worse"
+
+
+def _size(study: Study) -> str:
+    summary = study.cohort.summary
+    sizes = {"patient": summary.patients, "example": summary.examples, "label": summary.labels}
+    return listed(counted(count, noun) for noun, count in sizes.items())
 
 
 def protocols(study: Study, partner: Study) -> Table | None:
@@ -79,6 +85,10 @@ def protocols(study: Study, partner: Study) -> Table | None:
         caveats.append(
             f"The runs also differ in {listed(confounders)}, so the shift is not the protocol's alone."
         )
+    if _size(clean) != _size(published):
+        caveats.append("The two cohorts differ in size, so the shift also reflects who and what is tested.")
     fewer = min(study, partner, key=lambda side: side.cohort.splits)
-    caption = f"{clean.data}, under both protocols. {fewer.averaging}"
+    sizes = f"The clean cohort has {_size(clean)}; the published one has {_size(published)}."
+    caption = f"Cohort {clean.cohort.name} ({clean.source}; {clean.target}), under both protocols."
+    caption = f"{caption} {sizes} {fewer.averaging}"
     return Table(study.stem("protocols"), "Protocol audit", caption, columns, rows, notes, caveats)
