@@ -4,6 +4,8 @@ from pathlib import Path
 import pytest
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+# Ray lowers its workers' priority, and tests that run side by side would starve them.
+os.environ.setdefault("RAY_worker_niceness", "0")
 os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")
 # No test, nor a command that it starts, may fetch the real reference files or read the user's data.
 os.environ["BENCH_MIRROR"] = str(Path(__file__).with_name("no-such-mirror"))

@@ -23,6 +23,7 @@ class Quick(Model):
     """Popularity plus seeded noise. With $FIT_LOG set, each fit leaves a file there."""
 
     config: QuickConfig
+    fixed_rule = True
     space = {"noise": (0.01, 0.1, 0.3, 1.0), "power": (0.5, 1.0, 2.0), "flavour": ("a", "b", "c")}
 
     def fit(self, train, valid, context):

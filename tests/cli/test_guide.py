@@ -39,12 +39,12 @@ def test_the_network_passes_the_check_runs_on_ray_and_alone_reruns_when_edited(f
         "my_model:MyModel",
         "logistic",
     }
-    assert len(stored_trials(folder / "results")) == 4
+    assert len(stored_trials(folder / "results")) == 6
 
     (folder / "my_model.py").write_text(NETWORK.replace("A GRU", "One GRU") + "# A comment.\n")
-    assert "4 trials done, 0 to do" in bench(*run, "--dry-run", cwd=folder)
+    assert "6 trials done, 0 to do" in bench(*run, "--dry-run", cwd=folder)
     (folder / "my_model.py").write_text(NETWORK.replace("bias=False", "bias=True"))
-    assert "2 trials done, 2 to do" in bench(*run, "--dry-run", cwd=folder)
+    assert "3 trials done, 3 to do" in bench(*run, "--dry-run", cwd=folder)
 
 
 def test_one_trial_runs_without_ray(folder):
@@ -64,3 +64,12 @@ except api.InputError as error:
     assert columns == "['cohort', 'model', 'split', 'metric', 'value', 'n'] 2"
     assert error == "Unknown key 'epoch'. Did you mean 'epochs'?"
     assert {row["config"] for row in rows(folder / "results/demo/trials.csv")} == {'{"trees": 20}', "{}"}
+
+
+def test_a_model_that_imports_torch_late_is_still_seeded(folder):
+    late = FOREST.replace(
+        "random_state=context.seed", "random_state=int(__import__('torch').randint(999, ()))"
+    )
+    (folder / "late.py").write_text(late)
+    code = "import sys; from visitbench.core.loading import load_model_class as load; load('late:Forest')"
+    assert python(f"{code}; print('torch' in sys.modules)", folder).strip() == "True"

@@ -13,16 +13,21 @@ from parts.starred import *
 SCALE = 2
 TABLE = {}
 TABLE["key"] = 3
+TABLE["key"] += 4
+import parts.patch
+_ = np.random.seed(17)
 class Mine:
     def fit(self):
         from parts.late import late
-        return layers.used(SCALE) + parts.maths.square(star()) + late() + TABLE["key"]
+        return layers.used(SCALE) + parts.maths.square(star()) + late() + import_module("parts.named").N
 class Other:
     size = 5
 """,
     "parts/layers.py": "from .maths import cube\ndef used(x): return cube(x) + 7\ndef unused(): return 8",
     "parts/maths.py": "def square(x): return x ** 12\ndef cube(x): return x ** 13\ndef root(): return 14",
     "parts/starred.py": "def star(): return 15",
+    "parts/patch.py": "import numpy\nnumpy.pi = 18",
+    "parts/named.py": "N = 19",
     "parts/late.py": "def late(): return 16",
 }
 
@@ -43,7 +48,9 @@ def digest(tmp_path_factory, monkeypatch):
     return after
 
 
-@pytest.mark.parametrize("old", ["SCALE = 2", '"] = 3', "+ 7", "** 12", "** 13", "return 15", "return 16"])
+@pytest.mark.parametrize(
+    "old", ["SCALE = 2", '"] = 3', "+ 7", "** 12", "** 13", "return 15", "return 16", "(17", "= 18", "= 19"]
+)
 def test_editing_anything_that_the_model_uses_changes_its_digest(digest, old):
     assert digest(old, old + "0") != digest()
 
@@ -61,3 +68,7 @@ def test_editing_anything_that_the_model_uses_changes_its_digest(digest, old):
 )
 def test_comments_layout_and_other_definitions_do_not(digest, old, new):
     assert digest(old, new) == digest()
+
+
+def test_the_order_of_a_modules_statements_counts(digest):
+    assert digest('] = 3\nTABLE["key"] += 4', '] += 4\nTABLE["key"] = 3') != digest()

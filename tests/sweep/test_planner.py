@@ -2,6 +2,7 @@ import json
 import os
 import random
 import shutil
+from threading import Timer
 
 import numpy as np
 import pytest
@@ -9,13 +10,19 @@ import pytest
 from tests.harness import QUICK, planner_for, rows, stored_trials, sweep, try_job
 from tests.stand_ins import Spy
 from visitbench.core.errors import InputError
+from visitbench.core.files import write_text
 from visitbench.evaluation.prescriptions import best_threshold
 from visitbench.sweep.estimates import bytes_needed, tally
+from visitbench.sweep.plan import make_plan
 from visitbench.sweep.planner import ATTEMPTS
 from visitbench.sweep.predictions import read_cohort, read_predictions
+from visitbench.sweep.records import Failure
+from visitbench.sweep.request import Request
 from visitbench.sweep.results import load_results
 from visitbench.sweep.session import recording
 from visitbench.sweep.status import find_statuses
+from visitbench.sweep.store import Store
+from visitbench.sweep.trial import run_trial
 
 
 @pytest.fixture
@@ -197,3 +204,61 @@ def test_a_later_store_format_is_refused(run, tmp_path):
     (tmp_path / "out/.store/FORMAT").write_text("99\n")
     with pytest.raises(InputError, match="format 99"):
         run()
+
+
+def test_simulated_patients_do_not_replace_real_results(tmp_path):
+    lines = (f"p{p},{v},{v},d{(p + v) % 4}" for p in range(9) for v in range(2))
+    (tmp_path / "own.csv").write_text("\n".join(["patient_id,visit_id,time,drug", *lines]))
+    sweep(tmp_path / "own.csv", tmp_path, suite="demo")
+    with pytest.raises(InputError, match="other data"):
+        make_plan(Request("demo", models=[QUICK], settings={"simulate": 30}), Store.create(tmp_path))
+
+
+def test_a_shared_side_file_does_not_make_two_tables_the_same_data(tmp_path):
+    for site in "ab":
+        (tmp_path / site).mkdir()
+        (tmp_path / site / "labels.csv").write_text("label,description\nx,ex\n")
+        lines = (f"{site}{p},{v},{v},words,x" for p in range(9) for v in range(2))
+        (tmp_path / site / f"{site}.csv").write_text(
+            "\n".join(["patient_id,visit_id,time,text,labels", *lines])
+        )
+    sweep(tmp_path / "a/a.csv", tmp_path, suite="notes", models=["prevalence"])
+    with pytest.raises(InputError, match="other data"):
+        sweep(tmp_path / "b/b.csv", tmp_path, suite="notes", models=["prevalence"])
+
+
+def test_a_trial_whose_workers_kept_dying_keeps_its_checkpoint_and_its_first_cause(simulated_mimic, tmp_path):
+    planner = planner_for(simulated_mimic, tmp_path)
+    while job := planner.take():
+        key = job.spec.key
+        write_text(planner.store.checkpoint(key), "epochs")
+        planner.store.write_failure(key, Failure(cause="CUDA error: device-side assert"))
+        planner.finish(key, "died")
+    assert planner.store.checkpoint(key).exists()
+    assert planner.store.failure(key).cause == "CUDA error: device-side assert"
+
+
+def test_a_finished_trial_that_shows_up_late_is_waited_for(simulated_mimic, tmp_path):
+    planner = planner_for(simulated_mimic, tmp_path)
+    spec = planner.take().spec
+    run_trial(spec, planner.store)
+    hidden = planner.store.folder(spec.key).rename(tmp_path / "hidden")
+    Timer(0.2, hidden.rename, [planner.store.folder(spec.key)]).start()
+    planner.finish(spec.key, "done")
+    assert (tally(planner).done, planner.has_work()) == (1, False)
+
+
+def test_a_worker_with_another_encoder_stores_nothing(simulated_mimic, tmp_path):
+    planner = planner_for(simulated_mimic, tmp_path)
+    with pytest.raises(RuntimeError, match="encoder"):
+        run_trial(planner.take().spec.model_copy(update={"revision": "other"}), planner.store)
+    assert not stored_trials(tmp_path)
+
+
+def test_a_search_space_may_hold_numpys_numbers(run, monkeypatch):
+    monkeypatch.setattr(Spy, "space", {"power": np.arange(1, 4)})
+    assert [job.spec.config["power"] for job in run(models=["tests.stand_ins:Spy"], search="greedy")] == [
+        1,
+        2,
+        3,
+    ]

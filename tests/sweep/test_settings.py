@@ -71,6 +71,7 @@ SUITE = '[cohorts.mine]\ntask = "prescriptions"\nmodels = ["popularity"]\n'
         (SUITE + "splits =\n", "not valid TOML.*line 4"),
         (SUITE.replace("popularity", "dslam"), "a model for notes"),
         (SUITE + "set.cohort.repeat = true", "Did you mean 'repeats'"),
+        ("set.trials_per_gpu = 2\n" + SUITE, "at the top"),
         ("", "cohorts"),
     ],
 )

@@ -1,7 +1,8 @@
 """MICRON (Yang et al., "Change Matters: Medication Change Prediction with Recurrent Residual Networks",
 IJCAI 2021).
 
-Departures: a visit's health vector predicts the next visit's drugs; the losses have fixed weights; the
+Departures: a visit's health vector predicts the next visit's drugs; the losses have fixed weights, and the
+accuracy loss is on the accumulated vector, since the reconstruction alone does not make residuals add up; the
 previous set is edited only where targets may repeat it, since new drugs have nothing in common with it.
 """
 
@@ -27,6 +28,8 @@ class MicronConfig(SafetyConfig, frozen=True):
     lr: float = Field(1e-3, gt=0)
     ddi_target: float = Field(0.08, gt=0, le=1)
     reconstruction_weight: float = Field(1.0, ge=0)
+    accumulate: bool = True
+    """Otherwise, predict from the latest visit's health alone."""
     add_above: float = Field(0.8, ge=0, le=1)
     remove_below: float = Field(0.2, ge=0, le=1)
 
@@ -42,6 +45,7 @@ class Micron(Baseline):
     needs = ("interactions",)
     space = {
         "lr": (2e-4, 5e-4, 1e-3, 2e-3),
+        "accumulate": (False, True),
         "reconstruction_weight": (0.1, 1.0, 10.0),
         "dropout": (0.0, 0.2, 0.5),
         "width": (64, 128, 256),
@@ -75,6 +79,8 @@ class Micron(Baseline):
     def forward(self, batch: DrugBatch) -> Tensor:
         """The first visit's medication vector, moved by each later residual."""
         health, residual = self._health(batch)
+        if not self.config.accumulate:
+            return self.prescription(batch.last(health))
         return batch.packing.total(self.prescription(torch.cat([health[: batch.sizes[0]], residual])))
 
     def probabilities(self, batch: DrugBatch) -> Tensor:
@@ -88,7 +94,8 @@ class Micron(Baseline):
     def loss(self, batch: DrugBatch, targets: Tensor) -> Tensor:
         config, packing, (health, residual) = self.config, batch.packing, self._health(batch)
         logits, changes = self.prescription(torch.cat([health, residual])).split([len(health), len(residual)])
-        latest = batch.last(logits)
+        moves = torch.cat([logits[: batch.sizes[0]], changes])
+        latest = packing.total(moves) if config.accumulate else batch.last(logits)
         loss = accuracy_loss(latest, targets, config.margin_weight)
         total = loss.sum()
         if len(residual):

@@ -41,11 +41,7 @@ def predict(
 
     (results,) = load_results(out, suite)
     trained = find_trained(results, model, cohort, split)
-    to = (
-        private_target(results.store, to, SUFFIXES, data)
-        if to
-        else results.store.new_output("scores", ".csv")
-    )
+    to = private_target(results.store, to, SUFFIXES) if to else results.store.new_output("scores", ".csv")
     new = trained.read_patients(data, reference, parse_settings(set_ or ()))
     patients = new.cohort
     write_scores(to, trained, patients, checked_predict(trained.model(say), patients.examples))

@@ -8,7 +8,7 @@ from ray.tune.experiment import Trial
 from ray.tune.schedulers import FIFOScheduler
 
 from visitbench.cluster.resources import Phase, logical
-from visitbench.cluster.worker import Order, settle_in
+from visitbench.cluster.worker import Order, release_gpu, settle_in
 from visitbench.sweep.attempt import Outcome, attempt
 from visitbench.sweep.planner import Planner
 from visitbench.sweep.trial import run_trial
@@ -20,14 +20,18 @@ class TrialWorker(tune.Trainable):
     def step(self) -> dict[str, Any]:
         order: Order = self.config["order"]
         settle_in(order)
-        if order.workers > 1:
+        key, device = order.spec.key, "cuda" if order.cuda else "cpu"
+        if order.store.trial(key):
+            outcome: Outcome = "done"
+        elif order.workers > 1:
             from visitbench.cluster.train import attempt_together
 
-            return {"done": True, "outcome": attempt_together(order)}
-        device = "cuda" if order.cuda else "cpu"
-        outcome = attempt(
-            lambda: run_trial(order.spec, order.store, device, order.parts), order.spec.key, order.store
-        )
+            outcome = attempt_together(order)
+        else:
+            outcome = attempt(
+                lambda: run_trial(order.spec, order.store, device, order.parts), key, order.store
+            )
+            release_gpu()
         return {"done": True, "outcome": outcome}
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:

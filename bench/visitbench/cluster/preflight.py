@@ -1,13 +1,16 @@
 """Before a sweep on a standing cluster: can every node run its trials?"""
 
 import os
-import sys
+from contextlib import suppress
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 from typing import Any
 
+from visitbench.cluster.environment import restore_home
 from visitbench.cluster.resources import Resources
 from visitbench.core.errors import InputError
+from visitbench.core.loading import load_model_class
+from visitbench.core.trial import TrialSpec
 from visitbench.sweep.session import versions
 from visitbench.sweep.store import Store
 from visitbench.sweep.trial import trial_code
@@ -20,20 +23,27 @@ def cluster_resources() -> Resources:
     return Resources(int(total.get("CPU", 0)), int(total.get("GPU", 0)))
 
 
-def describe_node(marker: str, folder: str, models: list[str]) -> dict[str, Any]:
+def describe_node(marker: str, folder: str, specs: list[TrialSpec]) -> dict[str, Any]:
     """What must be the same everywhere."""
-    if folder not in sys.path:
-        sys.path.append(folder)
-    code = {f"the code of {model}": trial_code(model) for model in models}
+    restore_home()
+    with suppress(OSError):
+        os.chdir(folder)
+    code = {}
+    for spec in specs:
+        model_class = load_model_class(spec.model)
+        code[f"the code of {spec.model}"] = trial_code(spec.model)
+        if spec.revision:
+            footprint = model_class.footprint(model_class.config_class()(**spec.config))
+            code[f"the encoder {spec.config.get('encoder')}"] = footprint.revision
     return {"store": Path(marker).exists() and os.access(marker, os.W_OK)} | versions() | code
 
 
-def check_nodes(store: Store, models: list[str]) -> None:
+def check_nodes(store: Store, specs: list[TrialSpec]) -> None:
     import ray
     from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy as On
 
     with NamedTemporaryFile(dir=store.root, prefix="seen-") as marker:
-        arguments = (marker.name, str(Path.cwd()), models)
+        arguments = (marker.name, str(Path.cwd()), specs)
         task = ray.remote(num_cpus=0, max_calls=1)(describe_node)
         asked = [
             (node, task.options(scheduling_strategy=On(node["NodeID"], soft=False)).remote(*arguments))
@@ -43,7 +53,7 @@ def check_nodes(store: Store, models: list[str]) -> None:
         for node, answer in asked:
             name = node["NodeManagerHostname"]
             try:
-                found = ray.get(answer, timeout=120)
+                found = ray.get(answer, timeout=900)
             except ray.exceptions.RayError as error:
                 cause = str(error).strip().splitlines()[-1]
                 raise InputError(f"The node {name} cannot run visitbench: {cause}") from None

@@ -35,7 +35,7 @@ def connected(where: Where, planner: Planner) -> Iterator[Resources]:
         return
     with joined_ray(where.address):
         resources = within(cluster_resources(), where.cpus, where.gpus, "the cluster")
-        check_nodes(planner.store, sorted({cell.reference for cell in planner.cells}))
+        check_nodes(planner.store, [cell.first for cell in planner.cells if cell.record.split == 0])
         yield resources
 
 

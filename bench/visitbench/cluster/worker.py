@@ -1,6 +1,7 @@
 """What runs in a Ray worker."""
 
 import ctypes
+import gc
 import os
 import signal
 import sys
@@ -35,3 +36,14 @@ def settle_in(order: Order) -> None:
     restore_home()
     with suppress(OSError):
         os.chdir(order.folder)
+
+
+def release_gpu() -> None:
+    """Give a shared card's memory back. After some errors CUDA is unusable, and only a new process helps."""
+    if (torch := sys.modules.get("torch")) and torch.cuda.is_initialized():
+        gc.collect()
+        try:
+            torch.cuda.synchronize()
+            torch.cuda.empty_cache()
+        except RuntimeError:
+            os._exit(1)

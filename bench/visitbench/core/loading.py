@@ -36,4 +36,7 @@ def load_model_class(reference: str, folder: Path | None = None) -> "type[Model]
     if inspect.isabstract(found):
         missing = " and ".join(sorted(found.__abstractmethods__))
         raise InputError(f"'{reference}' must define {missing}.")
+    if not (found.fixed_rule or found.__module__.startswith("visitbench")):
+        # Only a loaded torch gets seeded, and a user's model may not import it until `fit`.
+        importlib.import_module("torch")
     return found

@@ -1,9 +1,8 @@
 """A worker's try at a trial: whatever goes wrong becomes an outcome, with its details kept private."""
 
 import errno
-import gc
 import os
-import sys
+import re
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -15,6 +14,8 @@ from visitbench.sweep.store import Store
 
 Outcome = Literal["done", "failed", "died", "out of memory", "disk full"]
 _FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_GPU_FULL = re.compile(r"CUDA.*out of memory|CU\w+_ALLOC(ATION)?_FAILED")
+"""torch's allocator, CUDA, cuBLAS and cuDNN each say it their own way."""
 
 
 @dataclass(frozen=True)
@@ -37,19 +38,12 @@ def attempt(work: Callable[[], object], key: str, store: Store) -> Outcome:
     except (Exception, SystemExit) as error:
         if disk_is_full(error):
             return "disk full"
-        torch = sys.modules.get("torch")
-        exhausted = torch is not None and isinstance(error, torch.OutOfMemoryError)
         cause = f"{type(error).__name__}: {error}".splitlines()[0]
         failure = Failure(cause=cause, traceback=traceback.format_exc())
-    finally:
-        # A light trial shares its card, so give back what this one held.
-        if (loaded := sys.modules.get("torch")) and loaded.cuda.is_initialized():
-            gc.collect()
-            loaded.cuda.empty_cache()
     try:
         store.write_failure(key, failure)
     except OSError as error:
         if disk_is_full(error):
             return "disk full"
         raise
-    return "out of memory" if exhausted else "failed"
+    return "out of memory" if _GPU_FULL.search(cause) else "failed"

@@ -6,6 +6,7 @@ from pydantic import ValidationError
 
 from visitbench.core.trial import TrialSpec, digest_of
 from visitbench.sweep.entrants import Entrant
+from visitbench.sweep.procedure import split_seed
 from visitbench.sweep.records import CellRecord, CohortRecord, RunRecord
 from visitbench.sweep.searches import FAILED, Choice, most_trials, start_search
 from visitbench.sweep.trial import trial_code
@@ -21,17 +22,13 @@ class Cell:
         for encoder in model.space.get("encoder", ()):
             entrant.footprint(model.config | {"encoder": encoder})
         budget = min(run.trials, most_trials(run.search, model.space))
-        course = [self._spec(model.config).key, run.search, list(model.space.items()), budget, batch]
+        self.first = self._spec(model.config)
+        course = [self.first.key, run.search, list(model.space.items()), budget, batch]
         self.record = CellRecord(
             cohort=cohort.name, model=model.name, split=split, identity=digest_of(course), expected=budget
         )
-        seed = int(digest_of([run.seed, split])[:7], 16)
-        self._steps = start_search(run.search, model.config, model.space, seed, batch)
+        self._steps = start_search(run.search, model.config, model.space, split_seed(run.seed, split), batch)
         self._batch: list[TrialSpec | None] | None = None
-
-    @property
-    def reference(self) -> str:
-        return self._entrant.reference
 
     @property
     def cost(self) -> float:

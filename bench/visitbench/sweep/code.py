@@ -17,12 +17,16 @@ from pathlib import Path
 Dotted = tuple[str, ...]
 _ON_IMPORT = ""
 """The name under which a module keeps the statements that count whenever it is imported."""
+_FOR_EFFECT, _BY_STRING = "-", "!"
+"""Stand for the alias of `import package.module`, and of `import_module("module")`."""
 
 
 @dataclass(frozen=True)
 class _Statement:
     text: str
     refers: list[Dotted]
+    line: int
+    """0 for a function or class, whose place in the file does not matter."""
 
 
 @dataclass(frozen=True)
@@ -34,7 +38,7 @@ class _Module:
 
 
 def code_digest(*references: str) -> str:
-    """Each reference is `module:name`."""
+    """Each reference is `module:name`, or a whole `module`."""
     waiting = [tuple(reference.replace(":", ".").split(".")) for reference in references]
     own = frozenset(dotted[0] for dotted in waiting)
     visited, texts = set(), set()
@@ -50,16 +54,18 @@ def code_digest(*references: str) -> str:
             whole = not rest
             for name in list(module.statements) if whole else (_ON_IMPORT, rest[0]):
                 for statement in module.statements.get(name, ()):
-                    texts.add(f"{place} {statement.text}")
+                    texts.add((place, statement.line, statement.text))
                     waiting += [(*place, *name) for name in statement.refers]
             for alias, target in module.imports:
                 waiting.append((*target, _ON_IMPORT))
-                if whole or alias == rest[0]:
-                    texts.add(f"{place} {alias} {target}")
+                if alias == _BY_STRING:
+                    waiting.append(target)
+                elif whole or alias == rest[0]:
+                    texts.add((place, 0, f"{alias} {target}"))
                     waiting.append(target + rest[1:])
                 elif alias == "*":
                     waiting.append(target + rest)
-    return sha256("\n".join(sorted(texts)).encode()).hexdigest()[:32]
+    return sha256(repr([(place, text) for place, _, text in sorted(texts)]).encode()).hexdigest()[:32]
 
 
 @cache
@@ -85,7 +91,9 @@ def _parse(file: Path, package: str) -> _Module:
     statements = defaultdict(list)
     for node in nodes:
         if not isinstance(node, ast.Import | ast.ImportFrom):
-            statements[_defined(node)].append(_Statement(_dump(node), list(_references(node))))
+            line = 0 if isinstance(node, ast.FunctionDef | ast.ClassDef) else node.lineno
+            name = _defined(node, pure_calls=package.startswith("visitbench"))
+            statements[name].append(_Statement(_dump(node), list(_references(node)), line))
     return _Module(statements, [pair for node in nodes for pair in _imports(node, package)])
 
 
@@ -96,14 +104,16 @@ def _inert(node: object) -> bool:
     return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
 
 
-def _defined(node: ast.stmt) -> str:
+def _defined(node: ast.stmt, pure_calls: bool) -> str:
     """The name that a statement binds, if it plainly does nothing else."""
     match node:
         case ast.FunctionDef() | ast.ClassDef():
             decorators = {ast.unparse(decorator).partition("(")[0] for decorator in node.decorator_list}
             return node.name if decorators <= {"dataclass", "cache", "contextmanager"} else _ON_IMPORT
         case ast.Assign(targets=[ast.Name(id=name)]) | ast.AnnAssign(target=ast.Name(id=name)):
-            return name
+            return (
+                name if pure_calls or not any(isinstance(n, ast.Call) for n in ast.walk(node)) else _ON_IMPORT
+            )
     return _ON_IMPORT
 
 
@@ -113,6 +123,12 @@ def _imports(statement: ast.stmt, package: str) -> Iterator[tuple[str, Dotted]]:
             for alias in node.names:
                 top, *rest = alias.name.split(".")
                 yield (alias.asname, (top, *rest)) if alias.asname else (top, (top,))
+                yield _FOR_EFFECT, (top, *rest)
+        elif isinstance(node, ast.Call) and ast.unparse(node.func).endswith("import_module"):
+            names = (argument.value for argument in node.args[:1] if isinstance(argument, ast.Constant))
+            yield from (
+                (_BY_STRING, tuple(str(name).split("."))) for name in names if str(name)[:1].isalpha()
+            )
         elif isinstance(node, ast.ImportFrom) and (package or not node.level):
             source = tuple(resolve_name("." * node.level + (node.module or ""), package).split("."))
             for alias in node.names:

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
+from pydantic_core import to_jsonable_python
+
 from visitbench.core.errors import InputError, unknown
 from visitbench.core.loading import load_model_class
 from visitbench.core.model import Footprint, Model
@@ -78,6 +80,7 @@ def enter(name: str, layers: Sequence[Settings], defaults: Settings, search: boo
         if key not in config:
             raise InputError(f"The search space of {name}: {unknown('key', key, config)}")
         if search and key not in kept:
+            candidates = _as_json(candidates, f"The search space of {name}, for '{key}',")
             tried = [*candidates, *([] if config[key] in candidates else [config[key]])]
             space[key] = sorted(set(tried)) if is_numeric(tried) else tried
     title = entry.title + name.removeprefix(id_)
@@ -87,6 +90,13 @@ def enter(name: str, layers: Sequence[Settings], defaults: Settings, search: boo
     return Entrant(record, model_class)
 
 
+def _as_json(values: Iterable[Any], what: str) -> list[Any]:
+    try:
+        return to_jsonable_python(list(values), fallback=lambda number: number.item())
+    except (AttributeError, TypeError, ValueError):
+        raise InputError(f"{what} must be a list of numbers, text or other JSON values.") from None
+
+
 def check_keys(settings: Settings, names: Sequence[str]) -> None:
     """Refuse a key that reaches none of these models, since it is probably mistyped."""
     owners = {alias: name for name in [*MODELS, *names] for alias in _aliases(name)}
@@ -94,6 +104,8 @@ def check_keys(settings: Settings, names: Sequence[str]) -> None:
         owner, _, key = dotted.rpartition(".")
         if dotted.startswith(COHORT) or dotted in SHARED_KEYS:
             continue
+        if dotted in SUITE_KEYS:
+            raise InputError(f"{dotted} applies to a whole suite: put it at the top of the suite's file.")
         if owner and owner not in owners:
             raise InputError(f"{dotted}: {unknown('model', owner, [*owners, 'cohort'])}")
         reached = [owners[owner]] if owner else names

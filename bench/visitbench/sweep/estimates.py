@@ -1,31 +1,19 @@
 """How much of a sweep is left, in trials, time and disk."""
 
 from collections import defaultdict
-from dataclasses import dataclass
 from time import monotonic
 
 from visitbench.evaluation.splits import TEST_SHARE
 from visitbench.sweep.cell import Cell
 from visitbench.sweep.planner import Planner
+from visitbench.sweep.status import Tally, count_trials
 
 _CHECKPOINT_COPIES = 4
 """The current and best weights, and Adam's two moments."""
 
 
-@dataclass(frozen=True)
-class Tally:
-    done: int
-    failed: int
-    left: int
-    """At most: a search may meet trials that another has run."""
-
-
 def tally(planner: Planner, cells: list[Cell] | None = None) -> Tally:
-    records = [cell.record for cell in (planner.cells if cells is None else cells)]
-    asked = {key for record in records for key in record.keys}
-    done, failed = len(asked & planner.trials.keys()), len(asked & planner.given_up)
-    unasked = sum(record.expected - len(record.keys) for record in records)
-    return Tally(done, failed, len(asked) - done - failed + unasked)
+    return count_trials([cell.record for cell in cells or planner.cells], planner.trials)
 
 
 def seconds_left(planner: Planner, slots: int) -> float | None:

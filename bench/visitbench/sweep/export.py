@@ -1,11 +1,11 @@
 """Test predictions as one long Parquet table."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+from pyarrow import csv
 
 from visitbench.core.cohort import Cohort
 from visitbench.core.errors import InputError
@@ -21,18 +21,31 @@ _SCHEMA = pa.schema(
 )
 
 
-def private_target(store: Store, path: Path, suffixes: tuple[str, ...], inputs: Sequence[Path] = ()) -> Path:
+def private_target(store: Store, path: Path, suffixes: tuple[str, ...]) -> Path:
     """Check where a user wants a patient-level file."""
     if path.suffix.lower() not in suffixes or path.is_dir():
         raise InputError(f"--to must name a {' or '.join(suffixes)} file, not {path}.")
-    if path.resolve() in (source.resolve() for source in inputs):
-        raise InputError(f"--to would overwrite the data in {path}.")
+    if path.exists() and not _replaceable(path):
+        raise InputError(f"--to would overwrite {path}, which is not a file of scores. Choose another name.")
     for name in store.run_names():
         if path.resolve().is_relative_to((store.out / name).resolve()):
             raise InputError(
                 f"{store.out / name} is for sharing, and this file is patient-level. Change --to."
             )
     return path
+
+
+def _replaceable(path: Path) -> bool:
+    """Whether this is an earlier output, and so cannot be the user's data."""
+    if path.suffix.lower() == ".html" or not path.stat().st_size:
+        return True
+    try:
+        columns = (
+            pq.read_schema(path) if path.suffix.lower() == ".parquet" else csv.open_csv(path).schema
+        ).names
+    except pa.ArrowInvalid:
+        return False
+    return {"patient_id", "visit_id", "label", "score"} <= set(columns)
 
 
 def repeated(names: pa.Array | list[str], places: np.ndarray) -> pa.DictionaryArray:

@@ -1,6 +1,7 @@
 """Check a request from end to end and lay out its searches, before anything trains."""
 
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 
 from visitbench.core.errors import InputError
@@ -36,8 +37,7 @@ def make_plan(request: Request, store: Store) -> Plan:
         skipped=skipped,
     )
     _require_asked_models(request, run)
-    if not request.simulated:
-        _require_same_data(run, store)
+    _require_same_data(request, run, store)
     cells = [
         Cell(run, cohort, entrant, split, suite.search_batch)
         for cohort in run.cohorts
@@ -96,7 +96,7 @@ def _require_asked_models(request: Request, run: RunRecord) -> None:
             raise InputError(f"{name} {reason}.")
 
 
-def _require_same_data(run: RunRecord, store: Store) -> None:
+def _require_same_data(request: Request, run: RunRecord, store: Store) -> None:
     """A folder's tables are only replaced by a run on the same data under the same protocol."""
     folder, advice = store.out / run.name, "Give this run its own folder with --name."
     if (earlier := store.run(run.name)) is None:
@@ -105,14 +105,20 @@ def _require_same_data(run: RunRecord, store: Store) -> None:
         return
     if earlier.protocol != run.protocol:
         raise InputError(f"{folder} holds results under the {earlier.protocol} protocol. {advice}")
-    before, now = ([cohort.summary for cohort in record.cohorts] for record in (earlier, run))
-    if {summary.digest for summary in before} & {summary.digest for summary in now}:
-        return
-    old, new = ({digest for s in summaries for digest in s.files.values()} for summaries in (before, now))
-    names = [{name for s in summaries for name in s.files} for summaries in (before, now)]
-    # Another task reads other files of the same release, so only files that both runs read must agree.
-    if not old & new or len(old & new) < len(names[0] & names[1]):
+    resimulated = request.simulated and all(cohort.summary.simulated for cohort in earlier.cohorts)
+    pairs = list(product(earlier.cohorts, run.cohorts))
+    alike = [(old, new) for old, new in pairs if old.summary.task == new.summary.task]
+    if not (resimulated or any(_same_data(old, new) for old, new in alike or pairs)):
         raise InputError(f"{folder} holds results on other data. {advice}")
+
+
+def _same_data(old: CohortRecord, new: CohortRecord) -> bool:
+    before, now = (set(cohort.summary.files.values()) for cohort in (old, new))
+    if old.summary.task != new.summary.task:
+        return bool(before & now)
+    # A setting, such as the ICU filter, can change which of a release's files are read.
+    nested = old.settings != new.settings and (before < now or now < before)
+    return old.summary.digest == new.summary.digest or before == now or nested
 
 
 def _replaceable(folder: Path) -> bool:

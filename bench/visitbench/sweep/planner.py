@@ -67,6 +67,8 @@ class Planner:
     def finish(self, key: str, outcome: Outcome) -> None:
         job = self._out.pop(key)
         del self.running[key]
+        if outcome == "done":
+            self.store.await_trial(key)
         if self._load(key) is None:
             if outcome == "disk full":
                 raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
@@ -78,9 +80,9 @@ class Planner:
                 self._queue(job)
                 return
             self.given_up.add(key)
-            self.store.checkpoint(key).unlink(missing_ok=True)
-            if outcome in ("died", "done"):
-                self.store.write_failure(key, _DIED)
+            self.store.write_failure(key, _DIED)
+            if outcome != "died":
+                self.store.checkpoint(key).unlink(missing_ok=True)
         for cell in self._waiting.pop(key):
             self._advance(cell)
         if key in self.given_up or monotonic() - self._saved_at > _SAVE_SECONDS:

@@ -21,6 +21,7 @@ from visitbench.sweep.sealed import intact, read_sealed, stamp, write_sealed
 FORMAT = "1"
 WEIGHTS = "weights"
 _ABANDONED_SECONDS = 3600
+_STALE_SECONDS = 90
 
 
 @dataclass(frozen=True)
@@ -87,6 +88,14 @@ class Store:
         trial = Trial.model_validate_json(text)
         return trial if self._intact(key, trial, weights=False) else None
 
+    def await_trial(self, key: str) -> None:
+        """A network file system may say for a minute that another machine's new folder is missing."""
+        deadline = time.monotonic() + _STALE_SECONDS
+        while not self.folder(key).is_dir() and time.monotonic() < deadline:
+            # Listing a folder makes the client ask the server again.
+            if not any(self.root.glob(f"trials/*/{key}*")):
+                time.sleep(0.5)
+
     def has_weights(self, key: str, trial: Trial) -> bool:
         return (self.folder(key) / WEIGHTS).is_dir() and self._intact(key, trial, weights=True)
 
@@ -117,7 +126,9 @@ class Store:
         return Failure(cause=cause, traceback=traceback)
 
     def write_failure(self, key: str, failure: Failure) -> None:
-        write_text(self.failure_file(key), f"{failure.cause}\n\n{failure.traceback}")
+        """An attempt's first failure is its cause, so later ones are not kept."""
+        if not self.failure_file(key).exists():
+            write_text(self.failure_file(key), f"{failure.cause}\n\n{failure.traceback}")
 
     # Runs
 

@@ -37,6 +37,10 @@ class Trained:
 
     def model(self, say: Callable[[str], None]) -> Model:
         spec, store = self.trial.spec, self.results.store
+        record = next(model for model in self.cohort.models if model.name == self.name)
+        if spec.revision and "encoder" in record.config.keys() - record.space.keys():
+            # The encoder may have moved since the trial ran. The latest run knows where it is.
+            spec = spec.model_copy(update={"config": spec.config | {"encoder": record.config["encoder"]}})
         model_class, context = (
             load_model_class(spec.model),
             replace(trial_context(spec, store), checkpoint=None),

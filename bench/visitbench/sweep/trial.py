@@ -11,39 +11,30 @@ from functools import cache
 from time import perf_counter
 from typing import Any
 
-from threadpoolctl import threadpool_limits
-
 from visitbench.core.context import Context
 from visitbench.core.files import new_folder
 from visitbench.core.loading import load_model_class
-from visitbench.core.model import Model, checked_predict, create
-from visitbench.core.trial import TrialSpec, digest_of
-from visitbench.evaluation.splits import make_split
-from visitbench.evaluation.tasks import SELECTION, choose_threshold
+from visitbench.core.model import Model
+from visitbench.core.trial import TrialSpec
+from visitbench.evaluation.tasks import SELECTION
 from visitbench.sweep.code import code_digest
 from visitbench.sweep.predictions import Predictions, read_cohort, read_scores, write_predictions
+from visitbench.sweep.procedure import split_seed, train, validate_and_test
 from visitbench.sweep.records import Trial
 from visitbench.sweep.store import WEIGHTS, Store
 
-_DECIDING = (
-    "visitbench.core.model:create",
-    "visitbench.evaluation.splits:make_split",
-    "visitbench.evaluation.tasks:SELECTION",
-    "visitbench.evaluation.tasks:choose_threshold",
-)
 _CHECKPOINT_SECONDS = "BENCH_CHECKPOINT_SECONDS"
 
 
 @cache
 def trial_code(reference: str) -> str:
     """The digest of a model's code, with the code that splits, seeds and chooses for it."""
-    return code_digest(reference, *_DECIDING)
+    return code_digest(reference, "visitbench.sweep.procedure")
 
 
 def trial_context(spec: TrialSpec, store: Store, device: str = "cpu", parts: int = 1) -> Context:
-    """Every model and configuration of a split gets the same seed."""
     return Context(
-        seed=int(digest_of([spec.seed, spec.split])[:7], 16),
+        seed=split_seed(spec.seed, spec.split),
         cache=store.cache,
         score=SELECTION[load_model_class(spec.model).task],
         device=device,
@@ -54,30 +45,25 @@ def trial_context(spec: TrialSpec, store: Store, device: str = "cpu", parts: int
 
 
 def fit_model(spec: TrialSpec, store: Store, context: Context) -> Model:
-    """Train on the split's training and validation patients."""
-    model_class, cohort = load_model_class(spec.model), read_cohort(store, spec.cohort)
+    """Train, unless the code or encoder here is not what the trial's key names."""
+    model_class = load_model_class(spec.model)
     if trial_code(spec.model) != spec.code:
         raise RuntimeError(f"The code of {spec.model} has changed since this trial was planned")
-    split = make_split(cohort, spec.seed, spec.split, spec.protocol)
-    _use_one_thread()
-    model = create(model_class, model_class.config_class()(**spec.config), cohort.schema, context.seed)
-    model.fit(cohort.examples.take(split.train), cohort.examples.take(split.valid), context)
-    return model
+    if model_class.footprint(model_class.config_class()(**spec.config)).revision != spec.revision:
+        raise RuntimeError("The encoder's files have changed since this trial was planned")
+    return train(model_class, spec, read_cohort(store, spec.cohort), context)
 
 
 def run_trial(spec: TrialSpec, store: Store, device: str = "cpu", parts: int = 1) -> Trial:
-    """Train, choose the threshold on validation patients, predict the test patients and store it all."""
     context, cohort = trial_context(spec, store, device, parts), read_cohort(store, spec.cohort)
-    split, task = make_split(cohort, spec.seed, spec.split, spec.protocol), cohort.schema.task
-    valid, test = cohort.examples.take(split.valid), cohort.examples.take(split.test).without_targets()
     start = perf_counter()
     with _imports_untimed(context):
         model = fit_model(spec, store, context)
-        valid_scores, scores = checked_predict(model, valid), checked_predict(model, test)
+        tested = validate_and_test(model, spec, cohort)
     trial = Trial(
         spec=spec,
-        valid_score=SELECTION[task](valid.truth(), valid_scores),
-        threshold=choose_threshold(task, valid.truth(), valid_scores),
+        valid_score=tested.valid_score,
+        threshold=tested.threshold,
         curve=[astuple(epoch) for epoch in context.curve],
         seconds=perf_counter() - start + sum(context.adjustments),
         finished_at=datetime.now(UTC).isoformat(timespec="milliseconds"),
@@ -86,7 +72,8 @@ def run_trial(spec: TrialSpec, store: Store, device: str = "cpu", parts: int = 1
     if store.trial(spec.key) is None:
         store.discard(spec.key)
     with new_folder(store.folder(spec.key)) as draft:
-        write_predictions(draft, Predictions(split.test, scores), model.arrays(test))
+        arrays = model.arrays(cohort.examples.take(tested.rows).without_targets())
+        write_predictions(draft, Predictions(tested.rows, tested.scores), arrays)
         (draft / WEIGHTS).mkdir()
         model.save(draft / WEIGHTS)
         store.seal_trial(draft, trial)
@@ -99,15 +86,6 @@ def run_trial(spec: TrialSpec, store: Store, device: str = "cpu", parts: int = 1
 def _device_name(device: str) -> str:
     torch = sys.modules.get("torch")
     return torch.cuda.get_device_name(device) if torch and device != "cpu" else "cpu"
-
-
-def _use_one_thread() -> None:
-    """Sums then come out the same on any number of cores, and a sweep fills the cores with trials."""
-    os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", TOKENIZERS_PARALLELISM="false")
-    threadpool_limits(1)
-    if torch := sys.modules.get("torch"):
-        torch.set_num_threads(1)
-        torch.set_flush_denormal(True)
 
 
 @contextmanager

@@ -10,8 +10,10 @@ from torch import nn
 from torch.nn import functional
 
 from tests.baselines.prescriptions.support import COHORT, EXAMPLES, batch_of, class_of, histories, untrained
+from visitbench.contract import planted
 from visitbench.contract.fitting import fit
 from visitbench.core.ragged import Ragged
+from visitbench.evaluation.prescriptions import prauc
 from visitbench.evaluation.splits import make_split
 
 
@@ -109,15 +111,27 @@ def test_micron_adds_up_residuals():
     assert_predicts(model, logits)
 
 
+def test_micron_can_read_the_latest_visit_alone():
+    model = untrained("micron", accumulate=False)
+    assert_predicts(model, lambda visits: model.prescription(health(model, visits)[-1]))
+
+
+def test_micron_learns_from_long_histories_too():
+    fitted = fit(class_of("micron"), planted.prescriptions(), Path(), {"epochs": 25, "patience": 25})
+    long = fitted.test.history.lengths > 2
+    assert prauc(fitted.test.truth()[long], fitted.scores[long]) > 0.6
+
+
 def test_microns_loss_covers_two_visits_and_the_reconstruction():
     model = untrained("micron", reconstruction_weight=3.0, margin_weight=0.0, ddi_weight=0.0)
     bce, losses = functional.binary_cross_entropy_with_logits, []
     for visits, truth in zip(histories(), torch.from_numpy(EXAMPLES.truth()).float(), strict=True):
         logits = model.prescription(health(model, visits))
-        loss = bce(logits[-1], truth)
+        changes = model.prescription(health(model, visits).diff(dim=0))
+        loss = bce(logits[0] + changes.sum(dim=0), truth)
         if len(visits) > 1:
             loss = 0.75 * loss + 0.25 * bce(logits[-2], visits[-1, 1:])
-        rebuilt = logits[:-1] + model.prescription(health(model, visits).diff(dim=0))
+        rebuilt = logits[:-1] + changes
         losses.append(loss + 3 * (logits[1:].sigmoid() - rebuilt.sigmoid()).square().mean(dim=1).sum())
     torch.testing.assert_close(model.loss(*batch_of(model)), torch.stack(losses).mean())
 
