@@ -16,7 +16,7 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-speed: install .venv-peer/.installed
+speed: install .venv-peer/ready
 	$(BIN)/python -m tests.speed.peers $(OPTIONS)
 	$(BIN)/python -m tests.speed.notes
 
@@ -27,6 +27,5 @@ install: .venv/.installed
 	$(BIN)/pip install --quiet -c constraints.txt -e '.[dev]'
 	touch $@
 
-.venv-peer/.installed: tests/speed/install_peer.sh
+.venv-peer/ready:
 	sh tests/speed/install_peer.sh
-	touch $@

@@ -12,7 +12,7 @@ from tests.stand_ins import Spy
 from visitbench.core.errors import InputError
 from visitbench.core.files import write_text
 from visitbench.evaluation.prescriptions import best_threshold
-from visitbench.sweep.estimates import bytes_needed, tally
+from visitbench.sweep.estimates import bytes_needed, seconds_left, tally
 from visitbench.sweep.plan import make_plan
 from visitbench.sweep.planner import ATTEMPTS
 from visitbench.sweep.predictions import read_cohort, read_predictions
@@ -262,3 +262,10 @@ def test_a_search_space_may_hold_numpys_numbers(run, monkeypatch):
         2,
         3,
     ]
+
+
+def test_time_left_follows_the_finished_trials_and_the_slots(simulated_mimic, tmp_path):
+    planner = planner_for(simulated_mimic, tmp_path, splits=5)
+    assert seconds_left(planner, 2) == (0, False)
+    try_job(planner, job := planner.take())
+    assert seconds_left(planner, 2) == (pytest.approx(2 * planner.trials[job.spec.key].seconds), True)

@@ -78,7 +78,7 @@ def explain(
     from visitbench.cli.display import say
     from visitbench.core.model import checked_predict
     from visitbench.report.explanation import write_explanation
-    from visitbench.report.study import PUBLISHED_CAVEAT
+    from visitbench.report.study import data_caveats
     from visitbench.sweep.export import private_target
     from visitbench.sweep.results import load_results
     from visitbench.sweep.settings import parse_settings
@@ -92,6 +92,6 @@ def explain(
     if (explanation := fitted.explain(example)) is None:
         raise InputError(f"{trained.name} cannot explain its scores. arci and dslam can.")
     scores = dict(zip(example.schema.labels, checked_predict(fitted, example)[0].tolist(), strict=True))
-    caveats = [*trained.cohort.summary.caveats, *[PUBLISHED_CAVEAT] * (results.run.protocol == "published")]
+    caveats = data_caveats(results.run, trained.cohort)
     write_explanation(to, explanation, scores, trained.cohort.summary.names, caveats)
     say(f"Wrote {to}. {_NOTICE}")

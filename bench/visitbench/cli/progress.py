@@ -50,11 +50,11 @@ class SweepProgress:
         say(f"Running {kind} on {counted(phase.slots, 'worker')}{each}.")
 
     def _line(self) -> tuple[int, int, str]:
-        counts, left = tally(self._planner), seconds_left(self._planner, self._slots)
+        counts, (left, whole) = tally(self._planner), seconds_left(self._planner, self._slots)
         ended, total = counts.done + counts.failed, counts.done + counts.failed + counts.left
         parts = [f"{counts.done:,}/{total:,} trials", *[f"{counts.failed} failed"] * bool(counts.failed)]
         parts += [f"{_clock(monotonic() - self._start)} gone"]
-        parts += [] if left is None else [f"about {_clock(left)} left"]
+        parts += [f"{'about' if whole else 'over'} {_clock(left)} left"] if left >= 1 else []
         return ended, total, ", ".join(parts)
 
     def _bar(self) -> Table:

@@ -17,7 +17,7 @@ from visitbench.sweep.records import CohortRecord, ModelRecord, RunRecord, Trial
 from visitbench.sweep.results import CellResult, Results
 from visitbench.sweep.scores import ScoreRow
 
-PUBLISHED_CAVEAT = (
+_PUBLISHED_CAVEAT = (
     "Made under the published protocol, which chooses epochs, thresholds and hyperparameters on the test "
     "patients: these scores are optimistic."
 )
@@ -27,6 +27,13 @@ _ORDER_CAVEAT = (
 )
 _WHOLE_NOTE_CONTROL = "tfidf"
 _PAPERS_ENCODER = "Bio_ClinicalBERT"
+
+
+def data_caveats(run: RunRecord, cohort: CohortRecord) -> list[str]:
+    """What must be said of anything trained on this cohort under this run's protocol."""
+    if run.protocol != "published":
+        return list(cohort.summary.caveats)
+    return [*cohort.summary.caveats, _PUBLISHED_CAVEAT, *[_ORDER_CAVEAT] * (cohort.summary.task != "notes")]
 
 
 @dataclass(frozen=True, eq=False)
@@ -164,10 +171,8 @@ class Study:
 
     @cached_property
     def caveats(self) -> list[str]:
-        published = PUBLISHED_CAVEAT if self.run.protocol == "published" else ""
-        protocol = published, _ORDER_CAVEAT * self.ordered_by_id
         models = *self._encoder_caveats(), self._unequal_reading()
-        return unique([*self.cohort.summary.caveats, *protocol, *models, self._shortfall()])
+        return unique([*data_caveats(self.run, self.cohort), *models, self._shortfall()])
 
     @property
     def absences(self) -> list[str]:

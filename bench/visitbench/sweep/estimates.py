@@ -1,6 +1,7 @@
 """How much of a sweep is left, in trials, time and disk."""
 
 from collections import defaultdict
+from statistics import fmean
 from time import monotonic
 
 from visitbench.evaluation.splits import TEST_SHARE
@@ -16,10 +17,14 @@ def tally(planner: Planner, cells: list[Cell] | None = None) -> Tally:
     return count_trials([cell.record for cell in cells or planner.cells], planner.trials)
 
 
-def seconds_left(planner: Planner, slots: int) -> float | None:
-    """From each model's own finished trials, or from the others' by relative cost. None until one ends."""
+def seconds_left(planner: Planner, slots: int) -> tuple[float, bool]:
+    """The time remaining, and whether that covers every cohort or is only a lower bound.
+
+    A model's finished trials give its pace. Until it has any, the cohort's other models do, by relative cost.
+    """
     timed: dict[tuple[str, str], list[float]] = defaultdict(list)
     left: dict[tuple[str, str], int] = defaultdict(int)
+    rates: dict[str, list[float]] = defaultdict(list)
     costs = {}
     for cell in planner.cells:
         model = cell.record.cohort, cell.record.model
@@ -27,14 +32,15 @@ def seconds_left(planner: Planner, slots: int) -> float | None:
         timed[model] += seconds
         left[model] += cell.record.expected - len(seconds) - len(cell.record.failed)
         costs[model] = cell.cost
-    rates = [sum(seconds) / len(seconds) / costs[m] for m, seconds in timed.items() if seconds and costs[m]]
-    if not any(timed.values()) or (not rates and any(costs[m] for m in left if left[m])):
-        return None
-    rate = sum(rates) / max(1, len(rates))
-    each = {m: sum(seconds) / len(seconds) if seconds else rate * costs[m] for m, seconds in timed.items()}
-    spent = sum(monotonic() - start for start in list(planner.running.values()))
-    work = sum(each[model] * count for model, count in left.items()) - spent
-    return max(0.0, work) / max(1, min(slots, sum(left.values())))
+        rates[cell.record.cohort] += [taken / cell.cost for taken in seconds if cell.cost]
+    work, whole = 0.0, True
+    for model, count in left.items():
+        if known := timed[model] or [rate * costs[model] for rate in rates[model[0]]]:
+            work += count * fmean(known)
+        elif count:
+            whole = False
+    work -= sum(monotonic() - start for start in list(planner.running.values()))
+    return max(0.0, work) / max(1, min(slots, sum(left.values()))), whole
 
 
 def bytes_needed(planner: Planner, slots: int) -> int:
