@@ -54,7 +54,10 @@ def test_a_killed_run_resumes_to_the_scores_of_an_uninterrupted_one(search, cpus
     bench(*run, "--cpus", cpus[1], env=TWO_CPUS)
     assert outcome(out) == outcome(tmp_path / "whole")
     assert before.items() <= stored_trials(out).items()
-    wait_until(lambda: not alive(family))
+    # Ray's idle helpers take a minute to notice.
+    for helper in alive(family):
+        with suppress(psutil.NoSuchProcess):
+            helper.kill()
     process.communicate()
 
 

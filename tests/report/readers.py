@@ -84,9 +84,13 @@ def chromium(folder, page, widths):
         "--disable-component-update",
         "--allow-file-access-from-files",
     ]
-    flags += ["--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []
+    root = hasattr(os, "geteuid") and os.geteuid() == 0
+    flags += ["--host-resolver-rules=MAP * ~NOTFOUND", *["--no-sandbox"] * root]
+    # Chromium looks for a route to the internet whatever its flags, so where possible it gets no network.
+    can_unshare = root and shutil.which("unshare") and subprocess.call(["unshare", "--net", "true"]) == 0
+    offline = ["unshare", "--net"] if can_unshare else []
     flags += [f"--user-data-dir={folder / 'profile'}", "--dump-dom", (folder / "frames.html").as_uri()]
     done = subprocess.run(
-        [_program("chromium"), *flags], capture_output=True, text=True, timeout=120, check=True
+        [*offline, _program("chromium"), *flags], capture_output=True, text=True, timeout=120, check=True
     )
     return done.stdout
