@@ -6,6 +6,7 @@ from datetime import timedelta
 from threading import Event, Thread
 from time import monotonic
 
+from rich.console import Group
 from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.table import Column, Table
@@ -57,16 +58,16 @@ class SweepProgress:
         parts += [f"{'about' if whole else 'over'} {_clock(left)} left"] if left >= 1 else []
         return ended, total, ", ".join(parts)
 
-    def _bar(self) -> Table:
+    def _bar(self) -> Group:
         ended, total, line = self._line()
         running = self._planner.running.copy()
         models = (cell.record.model for cell in self._planner.cells if running.keys() & cell.record.keys)
         top = Table.grid(Column(ratio=1), Column(no_wrap=True), padding=(0, 2), expand=True)
         top.add_row(ProgressBar(total, ended), line)
-        whole = Table.grid(Column(no_wrap=True), expand=True)
-        whole.add_row(top)
-        whole.add_row(Text(f"Training: {', '.join(dict.fromkeys(models))}", style="dim"))
-        return whole
+        training = Text(f"Training: {', '.join(dict.fromkeys(models))}", style="dim")
+        # Short of the edge, or the terminal's echo of Ctrl-C would wrap and leave the bar behind.
+        training.truncate(self._console.width - 4, overflow="ellipsis")
+        return Group(top, training)
 
     def _log(self) -> None:
         quiet = _FIRST_LINE_SECONDS
