@@ -45,7 +45,11 @@ def cores(folder: Path) -> None:
         trials = rows(folder / f"cores-{cpus}/prescriptions/trials.csv")
         ends = [datetime.fromisoformat(trial["finished_at"]).timestamp() for trial in trials]
         spans.append(max(ends) - min(end - float(t["seconds"]) for end, t in zip(ends, trials, strict=True)))
-        print(f"{len(trials)} real trials, --cpus {cpus}: {whole:.1f} s, {spans[-1]:.1f} s after start-up.")
+        training = sum(float(trial["seconds"]) for trial in trials)
+        print(f"{len(trials)} real trials, --cpus {cpus}: {whole:.1f} s, {spans[-1]:.1f} s after start-up;")
+        print(
+            f"  they add up to {training:.1f} s, so workers trained {training / cpus / spans[-1]:.1%} of the time."
+        )
     print(f"  Two cores are {spans[0] / spans[1]:.2f} times as fast.")
 
 
