@@ -72,6 +72,7 @@ SUITE = '[cohorts.mine]\ntask = "prescriptions"\nmodels = ["popularity"]\n'
         (SUITE.replace("popularity", "dslam"), "a model for notes"),
         (SUITE + "set.cohort.repeat = true", "Did you mean 'repeats'"),
         ("set.trials_per_gpu = 2\n" + SUITE, "at the top"),
+        ("search = 'Random'\n" + SUITE, "should be 'none', 'greedy' or 'optuna'"),
         ("", "cohorts"),
     ],
 )
@@ -83,7 +84,9 @@ def test_a_faulty_suite_file_is_refused_with_its_cause(text, message, simulated_
 
 def test_a_suite_saved_on_windows_is_the_same_suite(tmp_path):
     (tmp_path / "a.toml").write_text(SUITE)
-    (tmp_path / "b.TOML").write_text(SUITE, encoding="utf-8-sig", newline="\r\n")
+    (tmp_path / "b.TOML").write_text(
+        SUITE.replace('"prescriptions"', '"Prescriptions"'), encoding="utf-8-sig", newline="\r\n"
+    )
     assert load_suite(str(tmp_path / "a.toml")) == load_suite(str(tmp_path / "b.TOML"))
 
 

@@ -82,9 +82,18 @@ def validated(kind: type[Validated], values: Mapping[str, Any], where: str) -> V
         # A mistyped key also shows as a missing one, and is the more useful of the two to report.
         fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
     path = [str(step) for step in fault["loc"]]
+    if fault["type"] == "literal_error" and (lowered := _lowered(values, path)) != values:
+        return validated(kind, lowered, where)
     if fault["type"] == "extra_forbidden":
         keys = (Experiment if kind is Suite and len(path) > 1 else kind).model_fields
         raise InputError(f"{where}: {unknown('key', path[-1], keys)}")
     got = f", not {fault['input']!r}" if path and fault["type"] != "missing" else ""
     message = fault["msg"].removeprefix("Value error, ").rstrip(".")
     raise InputError(": ".join(filter(None, [where, ".".join(path), f"{message}{got}."])))
+
+
+def _lowered(value: Any, path: list[str]) -> Any:
+    """The same settings, with one choice in lower case."""
+    if path and isinstance(value, Mapping) and path[0] in value:
+        return {**value, path[0]: _lowered(value[path[0]], path[1:])}
+    return value.lower() if isinstance(value, str) else value
