@@ -47,9 +47,8 @@ def cores(folder: Path) -> None:
         spans.append(max(ends) - min(end - float(t["seconds"]) for end, t in zip(ends, trials, strict=True)))
         training = sum(float(trial["seconds"]) for trial in trials)
         print(f"{len(trials)} real trials, --cpus {cpus}: {whole:.1f} s, {spans[-1]:.1f} s after start-up;")
-        print(
-            f"  they add up to {training:.1f} s, so workers trained {training / cpus / spans[-1]:.1%} of the time."
-        )
+        share = training / cpus / spans[-1]
+        print(f"  they add up to {training:.1f} s, so workers trained {share:.1%} of the time.")
     print(f"  Two cores are {spans[0] / spans[1]:.2f} times as fast.")
 
 
