@@ -20,7 +20,8 @@ from visitbench.core.explanation import WordWeights
 from visitbench.core.model import Footprint
 from visitbench.core.schema import Schema
 from visitbench.training.bert import Bert, BertConfig, bert_encoder, bert_footprint
-from visitbench.training.notes import NoteBatch, NoteNetwork, keep_scale, label_loss
+from visitbench.training.losses import bce
+from visitbench.training.notes import NoteBatch, NoteNetwork, keep_scale
 from visitbench.training.packing import Packing
 from visitbench.training.pooling import MatchAttention, mean_pool
 from visitbench_models.dslam_history import History
@@ -136,7 +137,7 @@ class Dslam(NoteNetwork):
     def loss(self, batch: NoteBatch, targets: Tensor) -> Tensor:
         """The negative ELBO of Eq. 4, from one sample."""
         posterior = self.infer(batch)
-        likelihood = label_loss(self.fc8(batch.labelled(posterior.sample())), targets)  # Eq. 17
+        likelihood = bce(self.fc8(batch.labelled(posterior.sample())), targets)  # Eq. 17
         divergence = batch.labelled(self.divergence(posterior, batch.packing))
         return batch.mean(likelihood + self.config.kl_weight * divergence)
 

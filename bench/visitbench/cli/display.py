@@ -31,7 +31,3 @@ def show_table(
     terminal.print(title, style="bold")
     terminal.print(table)
     terminal.print()
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" + "s" * (count != 1)

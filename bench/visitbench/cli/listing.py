@@ -1,6 +1,5 @@
 """`bench list`."""
 
-import tomllib
 from typing import Annotated
 
 from typer import Option
@@ -23,14 +22,12 @@ def list_(
     """List the suites, models, sources and metrics."""
     from visitbench.cli.display import show_table
     from visitbench.sweep.catalog import MODELS
-    from visitbench.sweep.suite import built_in_suites, suite_file
+    from visitbench.sweep.suite import built_in_suites, load_suite, suite_file
 
     if suite is not None:
         print(suite_file(suite).read_text(encoding="utf-8"), end="")
         return
-    suites = (
-        (name, tomllib.loads(path.read_text())["description"]) for name, path in built_in_suites().items()
-    )
+    suites = ((name, load_suite(name).description) for name in built_in_suites())
     show_table("Suites", ("Name", "What it runs"), suites)
     models = ((id_, entry.task, entry.role, entry.title) for id_, entry in MODELS.items())
     show_table("Models", ("ID", "Task", "Role", "In tables"), models)

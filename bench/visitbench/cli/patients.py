@@ -31,8 +31,9 @@ def predict(
     out: options.Out = options.RESULTS,
 ) -> None:
     """Score new patients with a trained model."""
-    from visitbench.cli.display import counted, say
+    from visitbench.cli.display import say
     from visitbench.core.model import checked_predict
+    from visitbench.report.text import counted
     from visitbench.sweep.export import private_target
     from visitbench.sweep.prediction_file import SUFFIXES, write_scores
     from visitbench.sweep.results import load_results
@@ -47,7 +48,8 @@ def predict(
     write_scores(to, trained, patients, checked_predict(trained.model(say), patients.examples))
     visits, people = counted(len(patients.examples), "visit"), counted(len(patients.patient_ids), "patient")
     say(
-        f"Scored {visits} of {people} with {trained.name}, trained on split {split} of {trained.cohort.name}."
+        f"Scored {visits} of {people} with {trained.record.name}, "
+        f"trained on split {split} of {trained.cohort.name}."
     )
     for step in (step for step in new.steps if step.dropped):
         say(f"Kept only {step.unit} {step.name}: {step.dropped:,} left out.")
@@ -90,7 +92,7 @@ def explain(
     new = trained.read_patients(data, reference, parse_settings(set_ or ())).cohort if data else None
     example, fitted = trained.find_example(new, patient, visit), trained.model(say)
     if (explanation := fitted.explain(example)) is None:
-        raise InputError(f"{trained.name} cannot explain its scores. arci and dslam can.")
+        raise InputError(f"{trained.record.name} cannot explain its scores. arci and dslam can.")
     scores = dict(zip(example.schema.labels, checked_predict(fitted, example)[0].tolist(), strict=True))
     caveats = data_caveats(results.run, trained.cohort)
     write_explanation(to, explanation, scores, trained.cohort.summary.names, caveats)

@@ -12,8 +12,9 @@ from rich.progress_bar import ProgressBar
 from rich.table import Column, Table
 from rich.text import Text
 
-from visitbench.cli.display import console, counted, say
+from visitbench.cli.display import console, say
 from visitbench.cluster.resources import Phase
+from visitbench.report.text import counted
 from visitbench.sweep.estimates import seconds_left, tally
 from visitbench.sweep.planner import Planner
 

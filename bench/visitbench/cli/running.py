@@ -9,11 +9,12 @@ from pathlib import Path
 
 from rich.filesize import decimal
 
-from visitbench.cli.display import console, counted, say, show_table
+from visitbench.cli.display import console, say, show_table
 from visitbench.cli.progress import SweepProgress
 from visitbench.cli.status import show_failures
 from visitbench.cluster.sweep import Where, connected, run_missing
 from visitbench.report.terminal import print_results
+from visitbench.report.text import counted
 from visitbench.sweep.attempt import disk_is_full
 from visitbench.sweep.estimates import bytes_needed, tally
 from visitbench.sweep.plan import make_plan

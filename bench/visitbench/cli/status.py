@@ -28,7 +28,8 @@ def status(
 
 
 def show_failures(failures: list[dict[str, Any]]) -> None:
-    from visitbench.cli.display import counted, say
+    from visitbench.cli.display import say
+    from visitbench.report.text import counted
 
     for (cohort, model, cause), alike in groupby(failures, lambda f: (f["cohort"], f["model"], f["cause"])):
         first, *others = alike

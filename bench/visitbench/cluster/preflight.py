@@ -1,19 +1,18 @@
 """Before a sweep on a standing cluster: can every node run its trials?"""
 
 import os
-from contextlib import suppress
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 from typing import Any
 
-from visitbench.cluster.environment import restore_home
 from visitbench.cluster.resources import Resources
+from visitbench.cluster.worker import enter_users_folders
 from visitbench.core.errors import InputError
 from visitbench.core.loading import load_model_class
 from visitbench.core.trial import TrialSpec
 from visitbench.sweep.session import versions
 from visitbench.sweep.store import Store
-from visitbench.sweep.trial import trial_code
+from visitbench.sweep.trial import encoder_revision, trial_code
 
 
 def cluster_resources() -> Resources:
@@ -23,18 +22,15 @@ def cluster_resources() -> Resources:
     return Resources(int(total.get("CPU", 0)), int(total.get("GPU", 0)))
 
 
-def describe_node(marker: str, folder: str, specs: list[TrialSpec]) -> dict[str, Any]:
+def describe_node(marker: str, folder: Path, specs: list[TrialSpec]) -> dict[str, Any]:
     """What must be the same everywhere."""
-    restore_home()
-    with suppress(OSError):
-        os.chdir(folder)
+    enter_users_folders(folder)
     code = {}
     for spec in specs:
-        model_class = load_model_class(spec.model)
+        load_model_class(spec.model)  # Puts a user's module within reach of the digest.
         code[f"the code of {spec.model}"] = trial_code(spec.model)
         if spec.revision:
-            footprint = model_class.footprint(model_class.config_class()(**spec.config))
-            code[f"the encoder {spec.config.get('encoder')}"] = footprint.revision
+            code[f"the encoder {spec.config.get('encoder')}"] = encoder_revision(spec)
     return {"store": Path(marker).exists() and os.access(marker, os.W_OK)} | versions() | code
 
 
@@ -43,13 +39,14 @@ def check_nodes(store: Store, specs: list[TrialSpec]) -> None:
     from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy as On
 
     with NamedTemporaryFile(dir=store.root, prefix="seen-") as marker:
-        arguments = (marker.name, str(Path.cwd()), specs)
+        arguments = (marker.name, Path.cwd(), specs)
         task = ray.remote(num_cpus=0, max_calls=1)(describe_node)
         asked = [
             (node, task.options(scheduling_strategy=On(node["NodeID"], soft=False)).remote(*arguments))
             for node in ray.nodes()
             if node["Alive"] and node["Resources"].get("CPU")
         ]
+        here = describe_node(*arguments)
         for node, answer in asked:
             name = node["NodeManagerHostname"]
             try:
@@ -57,7 +54,7 @@ def check_nodes(store: Store, specs: list[TrialSpec]) -> None:
             except ray.exceptions.RayError as error:
                 cause = str(error).strip().splitlines()[-1]
                 raise InputError(f"The node {name} cannot run visitbench: {cause}") from None
-            compare_node(name, describe_node(*arguments), found, store)
+            compare_node(name, here, found, store)
 
 
 def compare_node(name: str, here: dict[str, Any], there: dict[str, Any], store: Store) -> None:

@@ -33,9 +33,14 @@ def settle_in(order: Order) -> None:
     if sys.platform == "linux":
         # Otherwise a killed run's workers live, and write, for another minute.
         ctypes.CDLL(None).prctl(_SET_PARENT_DEATH_SIGNAL, signal.SIGKILL)
+    enter_users_folders(order.folder)
+
+
+def enter_users_folders(working: Path) -> None:
+    """Their HOME for caches, and their working directory for models, where this machine has it."""
     restore_home()
     with suppress(OSError):
-        os.chdir(order.folder)
+        os.chdir(working)
 
 
 def release_gpu() -> None:

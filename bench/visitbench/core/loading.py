@@ -17,11 +17,11 @@ def resolve(reference: str) -> Any:
     return getattr(importlib.import_module(module), name)
 
 
-def load_model_class(reference: str, folder: Path | None = None) -> "type[Model]":
-    """The class behind `module:Class`. A user's module is found in `folder`, or the working directory."""
+def load_model_class(reference: str) -> "type[Model]":
+    """The class behind `module:Class`. A user's module is found in the working directory."""
     from visitbench.core.model import Model
 
-    place = str(folder or Path.cwd())
+    place = str(Path.cwd())
     if place not in sys.path:
         # Last, so that a user's `random.py` or `tests/` cannot hide a library.
         sys.path.append(place)

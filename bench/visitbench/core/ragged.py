@@ -38,6 +38,12 @@ class Ragged:
     def from_multi_hot(cls, matrix: np.ndarray) -> Ragged:
         return cls.from_lengths(np.count_nonzero(matrix, axis=1), np.nonzero(matrix)[1])
 
+    @classmethod
+    def joined(cls, parts: Iterable[Ragged]) -> Ragged:
+        """The rows of each part, one part after another."""
+        lengths, values = zip(*((part.lengths, part.values) for part in parts), strict=True)
+        return cls.from_lengths(np.concatenate(lengths), np.concatenate(values))
+
     def __len__(self) -> int:
         return len(self.offsets) - 1
 

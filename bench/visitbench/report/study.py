@@ -84,8 +84,7 @@ class Study:
         return list({row.split: row for row in rows}.values())
 
     def cells(self, model: ModelRecord) -> list[CellResult]:
-        wanted = self.cohort.name, model.name
-        return [cell for cell in self.results.cells if (cell.record.cohort, cell.record.model) == wanted]
+        return self.results.cells_of(self.cohort.name, model.name)
 
     def chosen(self, model: ModelRecord) -> dict[int, Trial]:
         return self.results.chosen(self.cohort.name, model.name)

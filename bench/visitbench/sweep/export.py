@@ -48,12 +48,10 @@ def _replaceable(path: Path) -> bool:
     return {"patient_id", "visit_id", "label", "score"} <= set(columns)
 
 
-def repeated(names: pa.Array | list[str], places: np.ndarray) -> pa.DictionaryArray:
+def repeated(names: pa.Array, places: np.ndarray) -> pa.DictionaryArray:
     """`names[places]`, without copying the text."""
     used, places = np.unique(places, return_inverse=True)
-    return pa.DictionaryArray.from_arrays(
-        places.astype(np.int32), pa.array(names).take(used).cast(pa.string())
-    )
+    return pa.DictionaryArray.from_arrays(places.astype(np.int32), names.take(used).cast(pa.string()))
 
 
 def long_columns(cohort: Cohort, rows: np.ndarray, scores: np.ndarray) -> dict[str, pa.Array]:

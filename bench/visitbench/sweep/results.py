@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from visitbench.core.errors import InputError, unknown
-from visitbench.sweep.records import CellRecord, CohortRecord, RunRecord, Trial
+from visitbench.sweep.records import CellRecord, RunRecord, Trial
 from visitbench.sweep.store import Store
 from visitbench.sweep.suite import suite_name
 
@@ -50,16 +50,15 @@ class Results:
         """The shareable folder."""
         return self.store.out / self.run.name
 
-    def cohort(self, name: str) -> CohortRecord:
-        return next(cohort for cohort in self.run.cohorts if cohort.name == name)
+    def cells_of(self, cohort: str, model: str) -> list[CellResult]:
+        return [cell for cell in self.cells if (cell.record.cohort, cell.record.model) == (cohort, model)]
 
     def chosen(self, cohort: str, model: str) -> dict[int, Trial]:
         """The chosen trial of each finished split."""
-        cells = (cell for cell in self.cells if (cell.record.cohort, cell.record.model) == (cohort, model))
-        return {cell.record.split: trial for cell in cells if (trial := cell.chosen)}
+        return {cell.record.split: trial for cell in self.cells_of(cohort, model) if (trial := cell.chosen)}
 
 
-def find_runs(out: Path, suite: str | None = None) -> tuple[Store, list[RunRecord]]:
+def load_results(out: Path, suite: str | None = None) -> list[Results]:
     """The run with this suite's or folder's name, or all runs under `out`."""
     store = Store.open(out)
     names = store.run_names()
@@ -70,9 +69,4 @@ def find_runs(out: Path, suite: str | None = None) -> tuple[Store, list[RunRecor
     runs = {name: store.run(name) for name in (names if suite is None else [suite_name(suite)])}
     for name in (name for name, run in runs.items() if run is None):
         raise InputError(f"The record of '{name}' is damaged. Repeat its `bench run`; no trial is lost.")
-    return store, [run for run in runs.values() if run]
-
-
-def load_results(out: Path, suite: str | None = None) -> list[Results]:
-    store, runs = find_runs(out, suite)
-    return [Results.of(store, run) for run in runs]
+    return [Results.of(store, run) for run in runs.values() if run]

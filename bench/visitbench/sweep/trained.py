@@ -13,12 +13,12 @@ from visitbench.core.loading import load_model_class, resolve
 from visitbench.core.model import Model, create
 from visitbench.core.summary import CohortRequest
 from visitbench.sweep.predictions import read_cohort, read_predictions
-from visitbench.sweep.records import CohortRecord, Trial
+from visitbench.sweep.records import CohortRecord, ModelRecord, Trial
 from visitbench.sweep.request import find_data
 from visitbench.sweep.results import Results
 from visitbench.sweep.settings import COHORT, Settings, cohort_settings, flatten
 from visitbench.sweep.store import WEIGHTS
-from visitbench.sweep.trial import fit_model, trial_code, trial_context
+from visitbench.sweep.trial import encoder_revision, fit_model, trial_code, trial_context
 
 READ_PATIENTS = "visitbench_cohorts.scoring:read_patients"
 _SHOWN_VISITS = 4
@@ -28,7 +28,7 @@ _SHOWN_VISITS = 4
 class Trained:
     results: Results
     cohort: CohortRecord
-    name: str
+    record: ModelRecord
     trial: Trial
 
     @property
@@ -36,8 +36,7 @@ class Trained:
         return read_cohort(self.results.store, self.cohort.summary.digest)
 
     def model(self, say: Callable[[str], None]) -> Model:
-        spec, store = self.trial.spec, self.results.store
-        record = next(model for model in self.cohort.models if model.name == self.name)
+        spec, store, record = self.trial.spec, self.results.store, self.record
         if spec.revision and "encoder" in record.config.keys() - record.space.keys():
             # The encoder may have moved since the trial ran. The latest run knows where it is.
             spec = spec.model_copy(update={"config": spec.config | {"encoder": record.config["encoder"]}})
@@ -46,7 +45,7 @@ class Trained:
             replace(trial_context(spec, store), checkpoint=None),
         )
         config = model_class.config_class()(**spec.config)
-        if model_class.footprint(config).revision != spec.revision:
+        if encoder_revision(spec) != spec.revision:
             raise InputError("The encoder's files have changed since this model was trained.")
         changed = trial_code(spec.model) != spec.code
         outdated = InputError(f"{spec.model} has changed since it was trained. Repeat `bench run`.")
@@ -116,4 +115,4 @@ def find_trained(results: Results, model: str | None, cohort: str | None, split:
         raise InputError(
             f"{found.name} has no finished split {split} on {record.name}. Finished: {finished}."
         )
-    return Trained(results, record, found.name, chosen[split])
+    return Trained(results, record, found, chosen[split])

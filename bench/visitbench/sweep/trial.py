@@ -32,6 +32,12 @@ def trial_code(reference: str) -> str:
     return code_digest(reference, "visitbench.sweep.procedure")
 
 
+def encoder_revision(spec: TrialSpec) -> str:
+    """What `spec.revision` would be with the files on this machine."""
+    model_class = load_model_class(spec.model)
+    return model_class.footprint(model_class.config_class()(**spec.config)).revision
+
+
 def trial_context(spec: TrialSpec, store: Store, device: str = "cpu", parts: int = 1) -> Context:
     return Context(
         seed=split_seed(spec.seed, spec.split),
@@ -49,7 +55,7 @@ def fit_model(spec: TrialSpec, store: Store, context: Context) -> Model:
     model_class = load_model_class(spec.model)
     if trial_code(spec.model) != spec.code:
         raise RuntimeError(f"The code of {spec.model} has changed since this trial was planned")
-    if model_class.footprint(model_class.config_class()(**spec.config)).revision != spec.revision:
+    if encoder_revision(spec) != spec.revision:
         raise RuntimeError("The encoder's files have changed since this trial was planned")
     return train(model_class, spec, read_cohort(store, spec.cohort), context)
 

@@ -13,7 +13,7 @@ from torch.nn.utils.rnn import PackedSequence
 from visitbench.core.examples import Examples
 from visitbench.core.ragged import Ragged
 from visitbench.training.network import Network
-from visitbench.training.packing import Packing
+from visitbench.training.packing import Packing, pack_rows
 from visitbench.training.transfer import to_device
 
 _VISITS_PREDICTED_AT_ONCE = 512
@@ -80,13 +80,9 @@ class DrugBatcher:
         return np.split(order, np.flatnonzero(np.diff(group)) + 1)
 
     def batch(self, units: np.ndarray) -> DrugBatch:
-        rows = units[np.argsort(-self._lengths[units], kind="stable")]
-        steps = np.arange(self._lengths[rows[0]])[:, None]
-        real = steps < self._lengths[rows]
-        visits = self._history.values[(self._history.offsets[rows] + steps)[real]].astype(np.int64)
-        slots = self._slots.index_select(0, to_device(visits, self._device)).long()
+        rows, visits, sizes = pack_rows(self._history, units)
+        slots = self._slots.index_select(0, to_device(visits.astype(np.int64), self._device)).long()
         multi_hot = torch.zeros(len(visits), self._width + 1, device=self._device).scatter_(1, slots, 1.0)
-        sizes = real.sum(axis=1).tolist()
         return DrugBatch(to_device(rows, self._device), multi_hot[:, :-1], sizes, self._drugs.take(visits))
 
 

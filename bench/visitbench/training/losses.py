@@ -1,4 +1,4 @@
-"""Losses on predicted drug sets. Each takes (examples, labels) and gives one value for each example."""
+"""Losses on predicted sets of labels. Each takes (examples, labels) and gives one value for each example."""
 
 import torch
 from torch import Tensor, nn

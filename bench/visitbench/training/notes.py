@@ -13,15 +13,15 @@ import numpy as np
 import torch
 from pydantic import Field
 from torch import Tensor
-from torch.nn.functional import binary_cross_entropy_with_logits
 
 from visitbench.core.context import Context
 from visitbench.core.examples import Examples
 from visitbench.core.model import Footprint
 from visitbench.core.ragged import Ragged, spans
 from visitbench.training.chunks import Budget, map_rows
+from visitbench.training.losses import bce
 from visitbench.training.network import Network, NetworkConfig
-from visitbench.training.packing import Packing
+from visitbench.training.packing import Packing, pack_rows
 from visitbench.training.tokens import TokenEncoder
 from visitbench.training.transfer import to_device
 
@@ -102,15 +102,13 @@ class NoteBatcher:
         return np.split(order, range(_PREDICTED_AT_ONCE, len(order), _PREDICTED_AT_ONCE))
 
     def batch(self, units: np.ndarray) -> NoteBatch:
-        units = units[np.argsort(-self._lengths[units], kind="stable")]
-        steps = np.arange(self._lengths[units[0]])[:, None]
-        real = steps < self._lengths[units]
+        units, notes, sizes = pack_rows(self._notes, units)
         examples = self._examples.take(units)
         return NoteBatch(
             rows=to_device(examples.values.astype(np.int64), self._device),
             table=self._table,
-            notes=self._notes.values[(self._notes.offsets[units] + steps)[real]],
-            packing=Packing(real.sum(axis=1).tolist(), self._device),
+            notes=notes,
+            packing=Packing(sizes, self._device),
             patients=examples.owners,
             steps=self._steps[examples.values],
         )
@@ -139,7 +137,7 @@ class NoteNetwork(Network):
         return map_rows(pooled, table, rows, budget)
 
     def loss(self, batch: NoteBatch, targets: Tensor) -> Tensor:
-        return batch.mean(label_loss(self(batch), targets))
+        return batch.mean(bce(self(batch), targets))
 
     def prepare(self, train: Examples) -> None:
         self.encoder.prepare(train.notes, self.context)
@@ -161,11 +159,6 @@ def keep_scale(*weights: Tensor, gain: float = 1.0) -> None:
     """
     for weight in weights:
         torch.nn.init.normal_(weight, std=gain / weight.shape[1] ** 0.5)
-
-
-def label_loss(logits: Tensor, targets: Tensor) -> Tensor:
-    """(examples,): binary cross-entropy, averaged over labels."""
-    return binary_cross_entropy_with_logits(logits, targets, reduction="none").mean(dim=1)
 
 
 @cache

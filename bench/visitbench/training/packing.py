@@ -9,7 +9,17 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from visitbench.core.ragged import Ragged
 from visitbench.training.transfer import to_device
+
+
+def pack_rows(table: Ragged, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, list[int]]:
+    """These rows with the longest first, their values packed by time step, and `Packing`'s sizes."""
+    lengths = table.offsets[rows + 1] - table.offsets[rows]
+    order = np.argsort(-lengths, kind="stable")
+    rows, steps = rows[order], np.arange(lengths.max())[:, None]
+    real = steps < lengths[order]
+    return rows, table.values[(table.offsets[rows] + steps)[real]], real.sum(axis=1).tolist()
 
 
 @dataclass(frozen=True, eq=False)

@@ -79,7 +79,6 @@ def shared_tokens(
     def build(folder: Path) -> None:
         starts = range(0, len(corpus.texts), 1000)
         parts = [Ragged.from_lists(tokenise(corpus.texts[at : at + 1000].to_pylist())) for at in starts]
-        lengths, values = zip(*((part.lengths, part.values) for part in parts), strict=True)
-        write_table(folder, Ragged.from_lengths(np.concatenate(lengths), np.concatenate(values)))
+        write_table(folder, Ragged.joined(parts))
 
     return shared_table(context, name, build)

@@ -24,11 +24,6 @@ def _pieces(count: int) -> Iterator[np.ndarray]:
     return iter(np.split(np.arange(count), range(_ROWS_AT_ONCE, count, _ROWS_AT_ONCE)))
 
 
-def _joined(pieces: Iterable[Ragged]) -> Ragged:
-    lengths, values = zip(*((piece.lengths, piece.values) for piece in pieces), strict=True)
-    return Ragged.from_lengths(np.concatenate(lengths), np.concatenate(values))
-
-
 def sets_of_pairs(pairs: Iterable[tuple[np.ndarray, np.ndarray]], count: int) -> Ragged:
     """`count` rows from batches of (rows, drugs), in any order and with any repeats."""
     keys = _sorted_distinct(np.concatenate([_sorted_distinct(_keys(*batch)) for batch in pairs]))
@@ -45,7 +40,7 @@ def renumbered(sets: Ragged, places: np.ndarray) -> Ragged:
         drugs = places[part.values]
         return sets_of_pairs([(part.owners[drugs >= 0], drugs[drugs >= 0])], len(rows))
 
-    return _joined(map(piece, _pieces(len(sets))))
+    return Ragged.joined(map(piece, _pieces(len(sets))))
 
 
 def first_appearances(sets: Ragged, patients: np.ndarray) -> Ragged:
@@ -58,7 +53,7 @@ def first_appearances(sets: Ragged, patients: np.ndarray) -> Ragged:
         return Ragged.from_lengths(np.bincount(owners[first], minlength=len(rows)), part.values[first])
 
     cuts = np.searchsorted(patients, patients[_ROWS_AT_ONCE::_ROWS_AT_ONCE])
-    return _joined(map(piece, np.split(np.arange(len(sets)), cuts)))
+    return Ragged.joined(map(piece, np.split(np.arange(len(sets)), cuts)))
 
 
 def unions(sets: Ragged, starts: np.ndarray, stops: np.ndarray) -> Ragged:
@@ -70,4 +65,4 @@ def unions(sets: Ragged, starts: np.ndarray, stops: np.ndarray) -> Ragged:
         owners = np.repeat(np.arange(len(pairs)), lengths)
         return sets_of_pairs([(owners, sets.values[spans(first, lengths)])], len(pairs))
 
-    return _joined(map(piece, _pieces(len(starts))))
+    return Ragged.joined(map(piece, _pieces(len(starts))))
