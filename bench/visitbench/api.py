@@ -73,7 +73,7 @@ def scores(suite: str | Path, *, out: str | Path = "results") -> pd.DataFrame:
     return pd.DataFrame(_rows(suite, out), columns=ScoreRow._fields)
 
 
-def summary(suite: str | Path, *, out: str | Path = "results", corrected: bool = False) -> pd.DataFrame:
+def summary(suite: str | Path, *, out: str | Path = "results", corrected: bool = True) -> pd.DataFrame:
     """The rows of `summary.csv`: cohort, model, metric, mean, ci_low, ci_high, splits."""
     return pd.DataFrame(summary_rows(_rows(suite, out), corrected), columns=SummaryRow._fields)
 

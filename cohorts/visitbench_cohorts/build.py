@@ -7,10 +7,10 @@ from pathlib import Path
 from visitbench.core.cohort import Cohort
 from visitbench.core.summary import CohortRequest, CohortSummary
 from visitbench_cohorts.digests import content_digest
+from visitbench_cohorts.drugs.mapping import map_drugs
 from visitbench_cohorts.formats import N2C2_RECORD, Source
 from visitbench_cohorts.sources.reader import Reader, reader_for
 from visitbench_cohorts.tasks import notes, prescriptions
-from visitbench_cohorts.tasks.mapping import map_drugs
 
 
 def _file_digests(files: Iterable[Path]) -> dict[str, str]:
@@ -33,7 +33,7 @@ def _prescriptions(reader: Reader) -> tuple[Cohort, dict[str, object]]:
     """The cohort, and the fields of its summary that only this task has."""
     request, ledger = reader.request, reader.ledger
     records = reader.prescriptions()
-    mapped = map_drugs(records.rows, request.settings, reader.reference, ledger)
+    mapped = map_drugs(records.rows, request.settings, request.protocol, reader.reference, ledger)
     histories = prescriptions.gather(records, mapped, request, ledger)
     reference = None if mapped.coverage is None else reader.reference
     details: dict[str, object] = {"coverage": mapped.coverage, "unmapped": mapped.commonest_unmapped}

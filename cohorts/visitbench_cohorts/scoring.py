@@ -5,11 +5,11 @@ from dataclasses import replace
 from visitbench.core.cohort import NewPatients
 from visitbench.core.schema import Schema
 from visitbench.core.summary import CohortRequest
+from visitbench_cohorts.drugs.mapping import map_drugs
 from visitbench_cohorts.errors import plain_file_errors
 from visitbench_cohorts.formats import recognise
 from visitbench_cohorts.sources.reader import reader_for
 from visitbench_cohorts.tasks import notes, prescriptions
-from visitbench_cohorts.tasks.mapping import map_drugs
 
 
 @plain_file_errors()
@@ -21,7 +21,7 @@ def read_patients(request: CohortRequest, schema: Schema) -> NewPatients:
         timeline = notes.gather(reader.notes(labelled=False), request.protocol, reader.ledger)
         return NewPatients(notes.cohort_of(timeline, schema, None), tuple(reader.ledger.steps))
     records = reader.prescriptions()
-    mapped = map_drugs(records.rows, settings, reader.reference, reader.ledger)
+    mapped = map_drugs(records.rows, settings, request.protocol, reader.reference, reader.ledger)
     histories = prescriptions.gather(records, mapped, request, reader.ledger)
     unknown = int((histories.places_in(schema.drugs) < 0).sum()) + len(mapped.unmapped)
     cohort = prescriptions.scoring_cohort(histories, settings, schema)

@@ -17,10 +17,10 @@ from torch import Tensor, nn
 from visitbench.core.context import Context
 from visitbench.core.examples import Examples, Notes
 from visitbench.core.explanation import WordWeights
-from visitbench.core.model import Footprint
+from visitbench.core.model import Footprint, Space
 from visitbench.core.schema import Schema
-from visitbench.training.bert import Bert, BertConfig, bert_encoder, bert_footprint
-from visitbench.training.losses import bce
+from visitbench.training.bert import Bert, BertConfig, bert_encoder, bert_footprint, bert_space
+from visitbench.training.losses import base_rate_logits, bce
 from visitbench.training.notes import NoteBatch, NoteNetwork, keep_scale
 from visitbench.training.packing import Packing
 from visitbench.training.pooling import MatchAttention, mean_pool
@@ -111,6 +111,10 @@ class Dslam(NoteNetwork):
         if self.config.attention == "label":
             self.descriptions = self.encoder.table(Notes.of(self.schema.descriptions).corpus, context)
 
+    def prepare(self, train: Examples) -> None:
+        super().prepare(train)
+        self.fc8.bias.data.copy_(base_rate_logits(train))
+
     def label_vectors(self) -> Tensor | None:
         """Eq. 10: (descriptions, encoder width). Self-attention has none."""
         if self.config.attention == "self":
@@ -150,6 +154,10 @@ class Dslam(NoteNetwork):
         tokens = (self.read(table, np.array([row]), attention)[0].cpu().numpy() for row in notes.rows)
         words, weights = zip(*map(self.encoder.words, notes, tokens), strict=True)
         return WordWeights(list(words), list(weights))
+
+    @classmethod
+    def searched(cls, config: DslamConfig, schema: Schema) -> Space:
+        return bert_space(cls.space, config)
 
     @classmethod
     def footprint(cls, config: DslamConfig) -> Footprint:

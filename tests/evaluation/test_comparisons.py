@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from tests.evaluation.equal_models import false_positive_rates
+from tests.evaluation.equal_models import null_rates
 from visitbench.evaluation.comparisons import against, best_of, holm, paired_p
 
 
@@ -45,7 +45,9 @@ def test_holm_matches_a_worked_example():
 
 def test_a_model_that_cannot_be_tested_is_not_counted_in_the_family():
     best, other = by_split([0.9, 0.8, 0.7]), by_split([0.5, 0.5, 0.2])
-    assert against(best, {"other": other, "new": {0: 0.1}}) == {"other": paired_p(other, best)}
+    assert against("best", {"best": best, "other": other, "new": {0: 0.1}}) == {
+        "other": paired_p(other, best)
+    }
 
 
 def test_an_easy_split_does_not_make_an_unfinished_model_the_best():
@@ -57,7 +59,8 @@ def test_an_easy_split_does_not_make_an_unfinished_model_the_best():
 
 @pytest.mark.parametrize("splits", [5, 7])
 def test_the_correction_keeps_false_positives_near_five_percent(splits):
-    rates = false_positive_rates(splits, cohorts=1500)
+    rates = null_rates(splits, cohorts=1500)
     assert 0.02 < rates["corrected"].pair < 0.065
     assert rates["plain"].pair > 0.11
-    assert rates["corrected"].column < rates["plain"].column / 2
+    assert rates["corrected"].column < 0.05
+    assert rates["corrected"].covered >= 0.93 > rates["plain"].covered

@@ -5,7 +5,7 @@ import pytest
 from sklearn import metrics as sk
 
 from visitbench.evaluation import notes, prescriptions
-from visitbench.evaluation.ranking import all_hit, rank
+from visitbench.evaluation.ranking import all_hit, average_precision, rank
 
 
 def sample(seed, levels, shape=(60, 9)):
@@ -22,7 +22,6 @@ def test_prescription_metrics_match_scikit_learn(levels, threshold):
     truth, scores = sample(levels, levels)
     found, predicted = prescriptions.metrics(truth, scores, threshold), scores > threshold
     expected = {
-        "prauc": sk.average_precision_score(truth, scores, average="samples"),
         "f1": sk.f1_score(truth, predicted, average="samples", zero_division=0),
         "jaccard": sk.jaccard_score(truth, predicted, average="samples", zero_division=0),
         "ndcg@3_all": sk.ndcg_score(truth, scores, k=3),
@@ -33,6 +32,18 @@ def test_prescription_metrics_match_scikit_learn(levels, threshold):
         assert found[f"hit@{k}"].n == found[f"ndcg@{k}"].n == enough.sum()
     assert {name: found[name].value for name in expected} == pytest.approx(expected)
     assert found["hit@1"].value == pytest.approx(found["ndcg@1"].value)
+    published = prescriptions.prauc_as_published(truth, scores)
+    assert published == pytest.approx(sk.average_precision_score(truth, scores, average="samples"))
+
+
+@pytest.mark.parametrize("levels", [1, 2, 3, 1000])
+def test_prauc_averages_over_every_way_to_break_ties(levels):
+    truth, scores = sample(0, levels, (12, 5))
+    orders, expected = np.array(list(permutations(range(5)))), []
+    for true, score in zip(truth, scores, strict=True):
+        hits = true[orders[(np.diff(score[orders], axis=1) <= 0).all(axis=1)]]
+        expected.append((hits * hits.cumsum(axis=1) / np.arange(1, 6)).sum(axis=1).mean() / true.sum())
+    assert average_precision(rank(truth, scores)) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("levels", [1, 2, 3, 1000])
@@ -61,10 +72,6 @@ def test_ddi_rate_pools_pairs_over_examples():
     assert prescriptions.ddi_rate(np.zeros((2, 3), bool), interactions) == 0
 
 
-def test_the_threshold_is_the_lowest_with_the_best_jaccard():
-    assert prescriptions.best_threshold(np.array([[True, False]]), np.array([[0.65, 0.35]])) == 0.4
-
-
 @pytest.mark.parametrize("levels", [1, 3, 10_000])
 def test_notes_metrics_match_scikit_learn(levels):
     truth, scores = sample(levels, levels, (80, 3))
@@ -73,17 +80,17 @@ def test_notes_metrics_match_scikit_learn(levels):
         three = sk.precision_recall_fscore_support(truth, scores > 0.5, average=kind, zero_division=0)[:3]
         expected |= dict(zip((f"{kind}_precision", f"{kind}_recall", f"{kind}_f1"), three, strict=True))
         expected[f"{kind}_auc"] = sk.roc_auc_score(truth, scores, average=kind)
-    found = notes.metrics(truth, scores, "abc")
+    found = notes.metrics(truth, scores, 0.5, "abc")
     assert {name: found[name].value for name in expected} == pytest.approx(expected)
 
 
 def test_the_two_macro_f1_scores_have_two_names():
-    found = notes.metrics(np.array([[1, 1], [1, 0]], bool), np.array([[0.9, 0.9], [0.1, 0.9]]), "ab")
+    found = notes.metrics(np.array([[1, 1], [1, 0]], bool), np.array([[0.9, 0.9], [0.1, 0.9]]), 0.5, "ab")
     assert found["macro_f1"].value == pytest.approx(2 / 3)
     assert found["macro_f1_harmonic"].value == pytest.approx(0.75)
 
 
 def test_a_label_with_one_class_is_left_out_of_macro_auc_and_counted():
-    found = notes.metrics(np.array([[1, 1], [1, 0]], bool), np.array([[0.1, 0.9], [0.9, 0.2]]), "ab")
+    found = notes.metrics(np.array([[1, 1], [1, 0]], bool), np.array([[0.1, 0.9], [0.9, 0.2]]), 0.5, "ab")
     assert found["macro_auc"] == (1, 1)
     assert "auc:a" not in found

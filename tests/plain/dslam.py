@@ -48,7 +48,7 @@ class PlainDslam(nn.Module):
             similarity = tokens @ self.fc4(labels).T  # Eq. 11
         else:
             similarity = (tokens @ self.fc4(states).T).masked_fill(padding[None], -torch.inf)
-        best = similarity.max(dim=1).values / self.config.width**0.5
+        best = similarity.max(dim=1).values / states.shape[-1] ** 0.5
         weights = best.masked_fill(padding, -torch.inf).softmax(dim=0)  # Eq. 12
         return weights @ tokens, weights  # Eq. 13
 

@@ -99,6 +99,7 @@ def _model_record(name: str, experiment: Experiment, trials: int) -> ModelRecord
         title=entry.title + name.removeprefix(id_),
         role=entry.role,
         config=config | dict(entry.fixed) | variant,
+        given=dict(experiment.config),
         space={"lr": [(n + 1) / 1000 for n in range(trials)]} if config and trials > 1 else {},
     )
 

@@ -44,7 +44,6 @@ def test_every_table_and_figure_is_written_in_every_format(folder):
         "controls",
         "protocols",
         "unfiltered",
-        "masked",
         "risks",
         "labels",
         "hyperparameters",

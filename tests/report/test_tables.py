@@ -1,4 +1,5 @@
 from dataclasses import replace
+from itertools import combinations
 
 import numpy as np
 import pytest
@@ -7,6 +8,7 @@ from scipy import stats
 from tests.report.readers import by_model, study_of
 from visitbench.contract import planted
 from visitbench.core.summary import Step
+from visitbench.evaluation.comparisons import holm
 from visitbench.report.formats import markdown
 from visitbench.report.methods import methods
 from visitbench.report.tables import audits, scores
@@ -41,8 +43,9 @@ def test_the_best_is_bold_and_only_clearly_worse_models_are_marked(run_of):
     results = run_of("retain", "gamenet", "arci", splits=5, skills={"retain": 0.2, "gamenet": 1.9, "arci": 2})
     weak, close, best = (row.cells[1] for row in scores.classification(study_of(results)).rows)
     assert [(cell.bold, cell.mark) for cell in (weak, close, best)] == [(False, "†"), (False, ""), (True, "")]
-    gaps = values(results, "retain") - values(results, "arci")
-    assert weak.data["p against best"] == pytest.approx(2 * corrected_p(gaps))
+    pairs = combinations(("retain", "gamenet", "arci"), 2)
+    pairs = {(a, b): corrected_p(values(results, a) - values(results, b)) for a, b in pairs}
+    assert weak.data["p against best"] == pytest.approx(holm(pairs)["retain", "arci"])
 
 
 def test_the_lowest_ddi_rate_is_the_best(run_of):
@@ -90,13 +93,6 @@ def test_variants_get_their_own_table_unless_they_ran_alone(run_of):
     tables = list(scores.main_tables(study_of(run_of("retain[width=8]", "arci", "arci[heads=8]"))))
     assert list(by_model(tables[0])) == ["retain[width=8]", "arci"]
     assert list(by_model(tables[-1])) == ["retain[width=8]", "arci", "arci[heads=8]"]
-
-
-def test_masking_is_reported_with_its_gain(run_of):
-    results = run_of("arci")
-    row, masked = by_model(scores.masked(study_of(results)))["arci"], values(results, "arci", "masked_prauc")
-    assert float(row["Seen drugs masked PRAUC"]) == pytest.approx(masked.mean())
-    assert float(row["PRAUC gain"]) == pytest.approx((masked - values(results, "arci")).mean())
 
 
 def test_the_protocol_audit_compares_the_splits_that_both_runs_finished(run_of):

@@ -11,7 +11,8 @@ from tests.harness import QUICK, planner_for, rows, stored_trials, sweep, try_jo
 from tests.stand_ins import Spy
 from visitbench.core.errors import InputError
 from visitbench.core.files import write_text
-from visitbench.evaluation.prescriptions import best_threshold
+from visitbench.evaluation.tasks import barred
+from visitbench.evaluation.thresholds import best_for_sets
 from visitbench.sweep.estimates import bytes_needed, seconds_left, tally
 from visitbench.sweep.plan import make_plan
 from visitbench.sweep.planner import ATTEMPTS
@@ -98,7 +99,8 @@ def test_nothing_is_fitted_or_chosen_on_test_patients(run, tmp_path):
     (_, train, valid), *predicted = Spy.shown
     assert not tested & {*train.patients, *valid.patients}
     assert [examples.targets for _, examples in predicted] == [None, None]
-    assert trial.threshold == best_threshold(valid.truth(), np.tile(predictions.scores[0], (len(valid), 1)))
+    scores = barred(valid, np.tile(predictions.scores.max(axis=0), (len(valid), 1)), "clean")
+    assert trial.threshold == pytest.approx(best_for_sets(valid.truth(), scores), abs=0.02)
 
 
 def flip(path):

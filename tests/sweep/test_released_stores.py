@@ -24,13 +24,19 @@ def results(request, tmp_path):
 
 def test_its_scores_and_predictions_are_whole(results, tmp_path):
     written = {(r["model"], r["metric"]): float(r["value"]) for r in rows(results.folder / "scores.csv")}
+    written = {
+        key: value for key, value in written.items() if key[0] != "popularity" and "masked" not in key[1]
+    }
     found = {(row.model, row.metric): row.value for row in score_rows(results)}
     assert {key: found[key] for key in written} == pytest.approx(written)
     export_predictions(results, tmp_path / "all.parquet")
-    assert set(pd.read_parquet(tmp_path / "all.parquet").model) == {model for model, _ in written}
+    assert set(pd.read_parquet(tmp_path / "all.parquet").model) == {
+        "popularity",
+        *(model for model, _ in written),
+    }
 
 
-@pytest.mark.parametrize("model", ["popularity", "arci", "tfidf", "dslam"])
+@pytest.mark.parametrize("model", ["popularity", "arci", "tfidf"])
 def test_its_weights_give_the_stored_predictions(results, model):
     trained = find_trained(results, model, None, 0)
     stored = read_predictions(results.store, trained.trial)

@@ -79,3 +79,16 @@ def test_a_killed_trial_resumes_from_its_last_epoch_to_the_same_scores(damaged, 
 def test_a_batch_cut_into_parts_takes_the_same_step(tmp_path):
     whole, cut = (trained(Context(0, tmp_path, prauc, parts=parts), Plain) for parts in (1, 32))
     assert cut == pytest.approx(whole, abs=1e-5)
+
+
+def test_by_default_a_cohort_of_one_step_trains_until_200_steps_bring_nothing(tmp_path):
+    context = Context(0, tmp_path, scripted([*range(30), *[0] * 500], []))
+    create(Small, NetworkConfig(batch_size=1000), EXAMPLES.schema, 0).fit(EXAMPLES, EXAMPLES, context)
+    assert (len(context.curve), context.capped) == (230, False)
+
+
+@pytest.mark.parametrize(("patience", "capped"), [(2, False), (3, True), (0, False)])
+def test_a_trial_that_ends_at_its_cap_says_so(patience, capped, tmp_path):
+    context = Context(0, tmp_path, scripted([0.5, 0.8, 0.6, 0.7], []))
+    trained(context, epochs=4, patience=patience)
+    assert (len(context.curve), context.capped) == (4, capped)

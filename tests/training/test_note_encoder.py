@@ -161,7 +161,24 @@ def test_frozen_trials_share_states_and_never_hold_the_encoder(small_encoder, tm
     forbid(monkeypatch, bert, "_tokenizer")
     np.testing.assert_array_equal(trial("dslam", np.arange(6)).predict(EXAMPLES), cold)
     trial("caml-bert", np.arange(2, 10), lr=0.1).save(tmp_path)
-    assert not any(key.startswith("encoder") for key in load_file(tmp_path / "weights.safetensors"))
+    saved = {key for key in load_file(tmp_path / "weights.safetensors") if key.startswith("encoder")}
+    assert saved == {"encoder.centre", "encoder.spread"}
+
+
+@pytest.mark.parametrize(("name", "averaged"), [("caml-bert", False), ("dipole-bert", True)])
+def test_frozen_states_are_standardised_on_the_training_notes(name, averaged, small_encoder, tmp_path):
+    model, train = build(name, encoder=small_encoder, frozen=True), EXAMPLES.take(np.arange(6))
+    model.fit(train, EXAMPLES, context(tmp_path))
+    table = model.encoder.table(train.notes.corpus, model.context)
+    notes = [model.encoder(torch.tensor(table[row]), None) for row in train.notes.rows]
+    states = torch.stack([note.mean(dim=0) for note in notes]) if averaged else torch.cat(notes)
+    assert states.mean(dim=0).abs().max() < 1e-3
+    assert states.std(dim=0, correction=0).numpy() == pytest.approx(1, abs=1e-2)
+
+
+def test_a_frozen_encoder_has_its_own_learning_rate():
+    rates = [BertConfig(**given).lr for given in ({}, {"frozen": True}, {"frozen": True, "lr": 0.1})]
+    assert rates == [1e-5, 1e-3, 0.1]
 
 
 def test_states_that_would_fill_the_disk_are_refused(small_encoder, tmp_path, monkeypatch):

@@ -5,15 +5,17 @@ The paper gives each one line, so the constructions are ours: see `poolings` and
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field
 from torch import Tensor, nn
 
-from visitbench.core.model import Footprint
+from visitbench.core.examples import Examples
+from visitbench.core.model import Footprint, Space, without
 from visitbench.core.schema import Schema
-from visitbench.training.bert import BertConfig, bert_encoder, bert_footprint
+from visitbench.training.bert import BertConfig, bert_encoder, bert_footprint, bert_space
 from visitbench.training.chunks import Budget
+from visitbench.training.losses import base_rate_logits
 from visitbench.training.notes import NoteBatch, NoteConfig, NoteNetwork, keep_scale, note_footprint
 from visitbench.training.tokens import TokenEncoder
 from visitbench_baselines.notes.poolings import Mean, PerLabel, SelfAttention
@@ -49,6 +51,15 @@ class _Composed(NoteNetwork):
             inputs = [weight for name, weight in self.visits.named_parameters() if "weight_ih" in name]
             keep_scale(self.embed.weight, *inputs)
         self.head = nn.Linear(pooling.width if config.visits == "none" else config.width, len(schema.labels))
+
+    @classmethod
+    def searched(cls, config: Any, schema: Schema) -> Space:
+        linear = config.pooling == "mean" and config.visits == "none"
+        return without(cls.space, ["width"] if linear else [])
+
+    def prepare(self, train: Examples) -> None:
+        super().prepare(train)
+        self.head.bias.data.copy_(base_rate_logits(train))
 
     def forward(self, batch: NoteBatch) -> Tensor:
         notes = self.dropout(self.read(batch.table, batch.notes, self.pooling))  # (visits, count, width)
@@ -93,7 +104,11 @@ class BertNetwork(_Composed):
     space = {"lr": (1e-5, 3e-5, 1e-4), "width": (128, 384), "dropout": (0.1, 0.3, 0.5)}
 
     def __init__(self, config: BertNetworkConfig, schema: Schema) -> None:
-        super().__init__(config, schema, bert_encoder(config))
+        super().__init__(config, schema, bert_encoder(config, averaged=config.pooling == "mean"))
+
+    @classmethod
+    def searched(cls, config: BertNetworkConfig, schema: Schema) -> Space:
+        return bert_space(super().searched(config, schema), config)
 
     @classmethod
     def footprint(cls, config: BertNetworkConfig) -> Footprint:

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from visitbench.core.examples import Examples
 from visitbench.training.drugs import DrugNetwork
 from visitbench.training.kernels import Linear
+from visitbench.training.losses import base_rate_logits
 from visitbench.training.network import NetworkConfig
 
 
@@ -22,18 +23,13 @@ def rectified(inputs: int, outputs: int) -> nn.Sequential:
 
 
 class Baseline(DrugNetwork):
-    """A network that starts by predicting how common each drug is.
-
-    From zero logits, the quickest way to make all drugs rare is to saturate the hidden units, which then
-    ignore the patient for many epochs.
-    """
+    """A network that starts by predicting how common each drug is."""
 
     output: nn.Sequential
 
     def prepare(self, train: Examples) -> None:
-        prevalence = (train.truth().sum(axis=0) + 0.5) / (len(train) + 1)
         with torch.no_grad():
-            self.start_from(torch.tensor(prevalence, dtype=torch.float32, device=self.device).logit())
+            self.start_from(base_rate_logits(train).to(self.device))
 
     def start_from(self, logits: Tensor) -> None:
         self.output[-1].get_parameter("bias").copy_(logits)

@@ -10,6 +10,7 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
+from visitbench.core.model import Space, without
 from visitbench.core.schema import Schema
 from visitbench.training.drugs import DrugBatch
 from visitbench.training.kernels import Dropout, Linear, linear, tanh
@@ -69,6 +70,14 @@ class DrAgent(Baseline):
         "actions": (2, 4),
         "entropy_weight": (0.01, 0.1),
     }
+
+    @classmethod
+    def searched(cls, config: DrAgentConfig, schema: Schema) -> Space:
+        """At a history's last visit, the agents choose among the states after each earlier one."""
+        choices = schema.max_history - 1
+        if min(choices, config.actions) <= 1:
+            return without(cls.space, ["mix", "actions", "entropy_weight"])
+        return without(cls.space, ["actions"] if choices <= min(cls.space["actions"]) else [])
 
     def __init__(self, config: DrAgentConfig, schema: Schema) -> None:
         super().__init__(config, schema)

@@ -12,6 +12,7 @@ import torch
 from pydantic import Field, model_validator
 from torch import Tensor, nn
 
+from visitbench.core.model import Space, without
 from visitbench.core.schema import Schema
 from visitbench.training.drugs import DrugBatch
 from visitbench.training.kernels import Linear
@@ -27,6 +28,7 @@ _EARLIER_SHARE = 0.25
 class MicronConfig(SafetyConfig, frozen=True):
     lr: float = Field(1e-3, gt=0)
     ddi_target: float = Field(0.08, gt=0, le=1)
+    weight_decay: float = Field(1e-5, ge=0)
     reconstruction_weight: float = Field(1.0, ge=0)
     accumulate: bool = True
     """Otherwise, predict from the latest visit's health alone."""
@@ -55,6 +57,13 @@ class Micron(Baseline):
         "remove_below": (0.2, 0.5),
     }
 
+    @classmethod
+    def searched(cls, config: MicronConfig, schema: Schema) -> Space:
+        inert = [] if schema.repeats else ["add_above", "remove_below"]
+        if schema.max_history == 1:
+            inert += ["accumulate", "reconstruction_weight"]
+        return without(cls.space, inert)
+
     def __init__(self, config: MicronConfig, schema: Schema) -> None:
         super().__init__(config, schema)
         width = config.width
@@ -69,7 +78,10 @@ class Micron(Baseline):
         self.prescription[-1].get_parameter("bias").copy_(logits)
 
     def optimizer(self) -> torch.optim.Optimizer:
-        return torch.optim.RMSprop(self.parameters(), lr=self.config.lr, foreach=True)
+        config = self.config
+        return torch.optim.RMSprop(
+            self.parameters(), config.lr, weight_decay=config.weight_decay, foreach=True
+        )
 
     def _health(self, batch: DrugBatch) -> tuple[Tensor, Tensor]:
         """h of every visit, and the residual h_t − h_{t−1} of every visit but the first."""

@@ -16,7 +16,6 @@ from torch.nn import functional
 from visitbench.core.schema import Schema
 from visitbench.training.drugs import DrugBatch
 from visitbench.training.kernels import Linear, linear
-from visitbench_baselines.prescriptions.baseline import rectified
 from visitbench_baselines.prescriptions.chemistry import Formulary, Graph, featured_graph
 from visitbench_baselines.prescriptions.gin import Gin
 from visitbench_baselines.prescriptions.safety import Recommender, SafetyConfig
@@ -94,7 +93,7 @@ class MoleRec(Recommender):
         has_fragment = formulary.has_fragment
         encoded = [] if config.fragment_table else formulary.fragments
         self.query = PatientQuery(len(schema.drugs), config)
-        self.relevance = rectified(width, has_fragment.shape[1]).append(nn.Sigmoid())
+        self.relevance = nn.Sequential(Linear(width, has_fragment.shape[1]), nn.Sigmoid())
         self.molecules = Structures(formulary.molecules, formulary.stand_ins, config)
         self.mean_of_molecules = SparseMap(formulary.mean_of_molecules)
         self.fragments = Structures(encoded, has_fragment.shape[1] - len(encoded), config)

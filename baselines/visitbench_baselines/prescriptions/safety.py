@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 from pydantic import Field
 from torch import Tensor
 
-from visitbench.core.model import Need
+from visitbench.core.model import Need, Space, without
 from visitbench.core.schema import Schema
 from visitbench.training.drugs import DrugBatch
 from visitbench.training.losses import Interactions, bce, hinge
@@ -38,6 +38,11 @@ class Recommender(Baseline):
 
     config: SafetyConfig
     needs: ClassVar[tuple[Need, ...]] = ("interactions",)
+
+    @classmethod
+    def searched(cls, config: SafetyConfig, schema: Schema) -> Space:
+        penalised = config.ddi_weight and schema.interactions
+        return without(cls.space, [] if penalised else ["ddi_target", "kp"])
 
     def __init__(self, config: SafetyConfig, schema: Schema) -> None:
         super().__init__(config, schema)

@@ -11,6 +11,7 @@ import torch
 from pydantic import Field, model_validator
 from torch import Tensor, nn
 
+from visitbench.core.model import Space, without
 from visitbench.core.schema import Schema
 from visitbench.training.drugs import DrugBatch
 from visitbench.training.kernels import Dropout, Linear
@@ -70,6 +71,10 @@ class Transformer(Baseline):
         "layers": (1, 2, 3),
         "batch_size": (32, 64, 128),
     }
+
+    @classmethod
+    def searched(cls, config: TransformerConfig, schema: Schema) -> Space:
+        return without(cls.space, ["heads"] if schema.max_history == 1 else [])
 
     def __init__(self, config: TransformerConfig, schema: Schema) -> None:
         super().__init__(config, schema)

@@ -8,7 +8,7 @@ from visitbench.core.loading import resolve
 
 _METRICS = {
     "prescriptions": "hit@K, ndcg@K (K = 1, 3, 5), prauc, f1, jaccard, ddi; hit@K_all, ndcg@K_all, "
-    "set_size, ddi_truth, masked_hit@1, masked_prauc, masked_f1, masked_jaccard",
+    "set_size, ddi_truth",
     "notes": "micro_precision, micro_recall, micro_f1, micro_auc, macro_precision, macro_recall, macro_f1, "
     "macro_auc; macro_f1_harmonic, auc:LABEL",
 }

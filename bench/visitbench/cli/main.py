@@ -24,7 +24,7 @@ reference = typer.Typer(
 
 for name, command, example in (
     ("run", run.run, "--suite prescriptions --data mimic-iv/ --set epochs=10"),
-    ("report", report.report, "--suite demo --interval corrected"),
+    ("report", report.report, "--suite demo --interval student"),
     ("status", status.status, "--suite demo --json"),
     ("cohort", cohort.cohort, "--suite prescriptions --data mimic-iv/ --set cohort.repeats=true"),
     ("export", export.export, "--suite demo --to predictions.parquet"),

@@ -32,7 +32,6 @@ def predict(
 ) -> None:
     """Score new patients with a trained model."""
     from visitbench.cli.display import say
-    from visitbench.core.model import checked_predict
     from visitbench.report.text import counted
     from visitbench.sweep.export import private_target
     from visitbench.sweep.prediction_file import SUFFIXES, write_scores
@@ -45,7 +44,7 @@ def predict(
     to = private_target(results.store, to, SUFFIXES) if to else results.store.new_output("scores", ".csv")
     new = trained.read_patients(data, reference, parse_settings(set_ or ()))
     patients = new.cohort
-    write_scores(to, trained, patients, checked_predict(trained.model(say), patients.examples))
+    write_scores(to, trained, patients, trained.scores(trained.model(say), patients.examples))
     visits, people = counted(len(patients.examples), "visit"), counted(len(patients.patient_ids), "patient")
     say(
         f"Scored {visits} of {people} with {trained.record.name}, "
@@ -78,7 +77,6 @@ def explain(
 ) -> None:
     """Draw why ARCI or DSLAM scored one patient as it did."""
     from visitbench.cli.display import say
-    from visitbench.core.model import checked_predict
     from visitbench.report.explanation import write_explanation
     from visitbench.report.study import data_caveats
     from visitbench.sweep.export import private_target
@@ -93,7 +91,7 @@ def explain(
     example, fitted = trained.find_example(new, patient, visit), trained.model(say)
     if (explanation := fitted.explain(example)) is None:
         raise InputError(f"{trained.record.name} cannot explain its scores. arci and dslam can.")
-    scores = dict(zip(example.schema.labels, checked_predict(fitted, example)[0].tolist(), strict=True))
+    scores = dict(zip(example.schema.labels, trained.scores(fitted, example)[0].tolist(), strict=True))
     caveats = data_caveats(results.run, trained.cohort)
     write_explanation(to, explanation, scores, trained.cohort.summary.names, caveats)
     say(f"Wrote {to}. {_NOTICE}")

@@ -12,8 +12,10 @@ def report(
     out: options.Out = options.RESULTS,
     interval: Annotated[
         Literal["student", "corrected"],
-        Option(case_sensitive=False, help="`corrected` widens intervals for the overlap between splits."),
-    ] = "student",
+        Option(
+            case_sensitive=False, help="`student` leaves out the correction for the overlap between splits."
+        ),
+    ] = "corrected",
 ) -> None:
     """Write tables, figures and report.html from whatever has finished."""
     from visitbench.cli.display import console, say

@@ -12,7 +12,7 @@ from visitbench.core.context import Context
 from visitbench.core.examples import Examples
 from visitbench.core.model import Model, checked_predict, create
 from visitbench.evaluation.splits import make_split
-from visitbench.evaluation.tasks import SELECTION
+from visitbench.evaluation.tasks import barred, judge_of, selection
 
 
 @dataclass(frozen=True)
@@ -43,10 +43,10 @@ def fit(
 ) -> Fitted:
     """Train with `quick_settings`, changed by `settings`, and predict the test patients."""
     config = model_class.config_class()(**{**quick_settings(model_class), **settings})
-    split, examples, score = make_split(cohort, 0, 0), cohort.examples, SELECTION[model_class.task]
-    context = Context(seed, cache, score)
+    split, examples, score = make_split(cohort, 0, 0), cohort.examples, selection(model_class.task, "clean")
+    context = Context(seed, cache, judge_of(examples.take(split.valid), "clean"))
     model = create(model_class, config, cohort.schema, seed)
     model.fit(examples.take(split.train), examples.take(split.valid), context)
     test = examples.take(split.test)
     scores = checked_predict(model, test)
-    return Fitted(model, context, test, scores, score(test.truth(), scores))
+    return Fitted(model, context, test, scores, score(test.truth(), barred(test, scores, "clean")))

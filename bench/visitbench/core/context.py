@@ -19,7 +19,7 @@ class Epoch:
     valid_score: float
 
 
-@dataclass(frozen=True)
+@dataclass
 class Context:
     seed: int
     cache: Path
@@ -35,6 +35,8 @@ class Context:
     """Pieces to cut each batch into. It doubles after the GPU runs out of memory."""
     curve: list[Epoch] = field(default_factory=list)
     """Append to this after each epoch."""
+    capped: bool = False
+    """Set this if training reached its last epoch while validation was still improving. Tables mark it."""
     adjustments: list[float] = field(default_factory=list)
     """Seconds to add to the trial's time: less for shared preparation, more for epochs run before a kill."""
 

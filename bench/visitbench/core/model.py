@@ -7,7 +7,7 @@ import pickle
 import random
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, Literal
@@ -49,6 +49,10 @@ class Model(ABC):
     task: ClassVar[Task] = "prescriptions"
     needs: ClassVar[tuple[Need, ...]] = ()
     space: ClassVar[Space] = {}
+    published: ClassVar[Mapping[str, Any]] = {}
+    """Config defaults under the `published` protocol."""
+    untuned: ClassVar[Mapping[str, Any]] = {}
+    """Config defaults in a clean run without a search, so that networks are compared at one size."""
     fixed_rule: ClassVar[bool] = False
     """True for a control that is not meant to learn from an example's input."""
     config: Config
@@ -84,6 +88,11 @@ class Model(ABC):
         return None
 
     @classmethod
+    def searched(cls, config: Any, schema: Schema) -> Space:
+        """`space`, less the keys that do nothing on this cohort or with this starting config."""
+        return cls.space
+
+    @classmethod
     def footprint(cls, config: Any) -> Footprint:
         """Called before any trial starts. Raise `InputError` if something that `config` names is missing."""
         return Footprint()
@@ -92,6 +101,10 @@ class Model(ABC):
     def config_class(cls) -> type[Config]:
         owner = next(base for base in cls.__mro__ if "config" in inspect.get_annotations(base))
         return inspect.get_annotations(owner, eval_str=True)["config"]
+
+
+def without(space: Space, inert: Collection[str]) -> Space:
+    return {key: values for key, values in space.items() if key not in inert}
 
 
 def seed_everything(*numbers: int) -> None:

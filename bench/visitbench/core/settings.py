@@ -15,6 +15,8 @@ class CohortSettings(BaseModel, frozen=True, extra="forbid"):
     """Keep drugs that the patient has had before."""
     drug_mapping: Literal["ndc+name", "ndc", "none"] = "ndc+name"
     """Map codes to ATC classes, falling back on the name or not; or use the drugs as the data names them."""
+    drug_classes: Literal["route", "all"] | None = None
+    """Which classes a drug with several gets. By default `route`, and `all` under the published protocol."""
     max_history: int = Field(4, ge=1)
     """Input visits of a prescription example."""
     min_visits: int = Field(2, ge=1)

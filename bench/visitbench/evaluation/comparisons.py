@@ -1,7 +1,8 @@
 """Whether one model beats another on repeated splits of the same patients."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from itertools import combinations
 from typing import TypeVar
 
 from scipy.special import stdtr
@@ -40,10 +41,19 @@ def holm(p_values: Mapping[Key, float]) -> dict[Key, float]:
     return adjusted
 
 
-def against(reference: BySplit, others: Mapping[Key, BySplit], corrected: bool = True) -> dict[Key, float]:
-    """Holm-adjusted p-values of all the models that can be tested against one."""
-    tests = {key: paired_p(scores, reference, corrected) for key, scores in others.items()}
-    return holm({key: p for key, p in tests.items() if p is not None})
+def adjusted(
+    models: Mapping[Key, BySplit], pairs: Iterable[tuple[Key, Key]], corrected: bool = True
+) -> dict[tuple[Key, Key], float]:
+    """The p-value of each pair that can be tested, Holm-adjusted as one family."""
+    tests = {(first, second): paired_p(models[first], models[second], corrected) for first, second in pairs}
+    return holm({pair: p for pair, p in tests.items() if p is not None})
+
+
+def against(best: Key, models: Mapping[Key, BySplit], corrected: bool = True) -> dict[Key, float]:
+    """Each other model's p-value against the best. Any could have been the best, so all pairs count."""
+    others = [key for key in models if key != best]
+    tests = adjusted(models, combinations([best, *others], 2), corrected)
+    return {second: p for (first, second), p in tests.items() if first == best}
 
 
 def best_of(models: Mapping[Key, BySplit], sign: int = 1) -> Key | None:

@@ -6,8 +6,6 @@ import numpy as np
 
 from visitbench.evaluation.score import Score, mean_of, ratio
 
-THRESHOLD = 0.5
-
 
 def auc(truth: np.ndarray, scores: np.ndarray) -> float:
     """The chance that a positive outscores a negative, a tie counting half; NaN without both."""
@@ -28,8 +26,10 @@ def macro_auc(truth: np.ndarray, scores: np.ndarray) -> float:
     return float(1 - np.mean((scores - truth) ** 2) if np.isnan(aucs).all() else np.nanmean(aucs))
 
 
-def metrics(truth: np.ndarray, scores: np.ndarray, labels: Sequence[str]) -> dict[str, Score]:
-    predicted = scores > THRESHOLD
+def metrics(
+    truth: np.ndarray, scores: np.ndarray, thresholds: np.ndarray, labels: Sequence[str]
+) -> dict[str, Score]:
+    predicted = scores > thresholds
     counts = np.stack([(truth & predicted).sum(axis=0), predicted.sum(axis=0), truth.sum(axis=0)])
     values = {}
     for kind, (hits, said, true) in (("micro", counts.sum(axis=1)), ("macro", counts)):

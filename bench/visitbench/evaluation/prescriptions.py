@@ -2,28 +2,25 @@
 
 import numpy as np
 
-from visitbench.evaluation.ranking import all_hit, average_precision, ndcg, rank
+from visitbench.evaluation.ranking import (
+    all_hit,
+    average_precision,
+    average_precision_as_published,
+    ndcg,
+    rank,
+)
 from visitbench.evaluation.score import Score, mean_of, ratio
+from visitbench.evaluation.thresholds import overlap
 
 RANKS = (1, 3, 5)
-THRESHOLDS = tuple(tenths / 10 for tenths in range(1, 10))
 
 
 def prauc(truth: np.ndarray, scores: np.ndarray) -> float:
     return float(average_precision(rank(truth, scores)).mean())
 
 
-def overlap(truth: np.ndarray, predicted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """F1 and Jaccard of each example. An empty prediction scores 0."""
-    both, either = (
-        mask.view(np.uint8).sum(axis=1, dtype=np.int32) for mask in (truth & predicted, truth | predicted)
-    )
-    return ratio(2 * both, both + either), ratio(both, either)
-
-
-def best_threshold(truth: np.ndarray, scores: np.ndarray) -> float:
-    """The one with the highest mean Jaccard; the lowest of equals."""
-    return max(THRESHOLDS, key=lambda threshold: overlap(truth, scores > threshold)[1].mean())
+def prauc_as_published(truth: np.ndarray, scores: np.ndarray) -> float:
+    return float(average_precision_as_published(rank(truth, scores)).mean())
 
 
 def ddi_rate(predicted: np.ndarray, interactions: np.ndarray) -> float:

@@ -49,7 +49,18 @@ def rank(truth: np.ndarray, scores: np.ndarray) -> Ranking:
 
 
 def average_precision(ranking: Ranking) -> np.ndarray:
-    """PRAUC of each example; 0 where nothing is true."""
+    """PRAUC of each example, averaged over all ways to break ties; 0 where nothing is true."""
+    tied, true_tied = ranking.through - ranking.above, ranking.true_through - ranking.true_above
+    harmonic = np.concatenate([[0], np.cumsum(1 / np.arange(1, ranking.through.max(initial=0) + 1))])
+    reciprocals = harmonic[ranking.through] - harmonic[ranking.above]
+    # A true label takes each tied place equally often, and each tied label before it is true by this chance.
+    chance = (true_tied - 1) / np.maximum(tied - 1, 1)
+    precision = (ranking.true_above + 1) * reciprocals + chance * (tied - (ranking.above + 1) * reciprocals)
+    return ranking.total(precision / tied) / np.maximum(ranking.sizes, 1)
+
+
+def average_precision_as_published(ranking: Ranking) -> np.ndarray:
+    """scikit-learn's, in which a true label takes the last of its tied places."""
     return ranking.total(ranking.true_through / ranking.through) / np.maximum(ranking.sizes, 1)
 
 

@@ -34,8 +34,10 @@ def require_patients(count: int) -> None:
 def make_split(cohort: Cohort, seed: int, repeat: int, protocol: Protocol = "clean") -> Split:
     """Order patients by a hash of their ID, so that no file order or library version can move them.
 
-    Under the `published` protocol the test patients are the validation patients too.
+    Under the `published` protocol the test patients validate too, and notes have one split.
     """
+    if protocol == "published" and cohort.schema.task == "notes":
+        repeat = 0
     ids = cohort.patient_ids.to_pylist()
     require_patients(len(ids))
     draws = b"".join(blake2b(f"{seed}/{repeat}/{id_}".encode(), digest_size=8).digest() for id_ in ids)

@@ -1,37 +1,61 @@
-"""How each task chooses and is scored."""
+"""How each task chooses and is scored, under each protocol."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 
 import numpy as np
 
 from visitbench.core.examples import Examples
-from visitbench.core.settings import Task
-from visitbench.evaluation import notes, prescriptions
+from visitbench.core.settings import Protocol, Task
+from visitbench.evaluation import notes, prescriptions, thresholds
 from visitbench.evaluation.score import Score
 
-SELECTION: Mapping[Task, Callable[[np.ndarray, np.ndarray], float]] = {
-    "prescriptions": prescriptions.prauc,
-    "notes": notes.macro_auc,
-}
+Judge = Callable[[np.ndarray, np.ndarray], float]
 
 
-def choose_threshold(task: Task, truth: np.ndarray, scores: np.ndarray) -> float:
-    return notes.THRESHOLD if task == "notes" else prescriptions.best_threshold(truth, scores)
+def selection(task: Task, protocol: Protocol) -> Judge:
+    if task == "notes":
+        return notes.macro_auc
+    return prescriptions.prauc if protocol == "clean" else prescriptions.prauc_as_published
 
 
-def mask_seen(examples: Examples, scores: np.ndarray) -> np.ndarray:
-    """The scores with 0 for every drug that the patient has had."""
-    return scores * ~examples.seen.multi_hot(scores.shape[1])
+def barred(examples: Examples, scores: np.ndarray, protocol: Protocol) -> np.ndarray:
+    """The scores with 0 for every label that cannot be new to the patient."""
+    if protocol == "published" or examples.schema.repeats:
+        return scores
+    scores = scores.copy()
+    scores[examples.seen.owners, examples.seen.values] = 0
+    return scores
 
 
-def evaluate(examples: Examples, scores: np.ndarray, threshold: float) -> dict[str, Score]:
+def judge_of(valid: Examples, protocol: Protocol) -> Judge:
+    """`Context.score`. It knows the validation patients by their truth, and bars their labels first."""
+    choose, valid_truth = selection(valid.schema.task, protocol), valid.truth()
+
+    def score(truth: np.ndarray, scores: np.ndarray) -> float:
+        return choose(
+            truth, barred(valid, scores, protocol) if np.array_equal(truth, valid_truth) else scores
+        )
+
+    return score
+
+
+def choose_threshold(
+    task: Task, protocol: Protocol, truth: np.ndarray, scores: np.ndarray
+) -> float | list[float]:
+    if task == "notes":
+        return (
+            thresholds.best_for_each_label(truth, scores).tolist() if protocol == "clean" else thresholds.HALF
+        )
+    return (thresholds.best_for_sets if protocol == "clean" else thresholds.best_tenth)(truth, scores)
+
+
+def evaluate(
+    examples: Examples, scores: np.ndarray, threshold: float | list[float], protocol: Protocol
+) -> dict[str, Score]:
     """Every metric that is defined for these examples."""
-    schema, truth = examples.schema, examples.truth()
+    schema, truth, above = examples.schema, examples.truth(), np.array(threshold, np.float32)
     if schema.task == "notes":
-        return notes.metrics(truth, scores, schema.labels)
+        return notes.metrics(truth, scores, above, schema.labels)
     interactions = schema.interaction_matrix() if schema.has("interactions") else None
-    found = prescriptions.metrics(truth, scores, threshold, interactions)
-    if not schema.repeats:
-        masked = prescriptions.metrics(truth, mask_seen(examples, scores), threshold)
-        found |= {f"masked_{name}": masked[name] for name in ("hit@1", "prauc", "f1", "jaccard")}
-    return found
+    found = prescriptions.metrics(truth, scores, float(above), interactions)
+    return found | {"prauc": Score(selection(schema.task, protocol)(truth, scores), len(truth))}

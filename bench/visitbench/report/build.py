@@ -21,7 +21,7 @@ _FORMATS = {"tex": latex.render, "md": markdown.render, "csv": spreadsheet.rende
 _JOINED_SUITES = ("mimic_full", "aki")
 
 
-def write_report(runs: list[Results], corrected: bool = False, joined: bool = True) -> list[Path]:
+def write_report(runs: list[Results], corrected: bool = True, joined: bool = True) -> list[Path]:
     """Returns the pages. With `joined`, runs of the ARCI paper's two suites are also put side by side."""
     studies = {r.run.name: Study.all_of(r, write_outputs(r, corrected), corrected) for r in runs}
     pages = []

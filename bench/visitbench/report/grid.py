@@ -11,7 +11,7 @@ from visitbench.report.table import DIGITS, NOT_AVAILABLE, Cell, Column, Row, Ta
 from visitbench.report.text import unique
 from visitbench.sweep.records import ModelRecord
 
-WORSE, BELOW_CONTROL = "†", "‡"
+WORSE, BELOW_CONTROL, CAPPED = "†", "‡", "§"
 BOLD_NOTE = "Bold: the best."
 METHOD = Column("Method", numeric=False)
 _SECTIONS = {"ablation": "proposed"}
@@ -30,9 +30,7 @@ def measure(study: Study, models: Sequence[ModelRecord], metric: str, group: str
     sign = metrics.sign(metric)
     values = {model.name: study.values(model, metric) for model in models}
     best = best_of(values, sign) if sign and sum(map(bool, values.values())) > 1 else None
-    tests = (
-        against(values[best], {name: found for name, found in values.items() if name != best}) if best else {}
-    )
+    tests = against(best, values) if best else {}
 
     def cell(model: ModelRecord) -> Cell:
         found = values[model.name]
@@ -77,12 +75,14 @@ def score_table(
     for place, model in enumerate(models):
         gaps = shared_gaps(study, model, control) if control and model.role != "control" else []
         mark = BELOW_CONTROL if gaps and sum(gaps) <= 0 else ""
+        if any(trial.capped for trial in study.chosen(model).values()):
+            mark += CAPPED
         rows.append(model_row(model, (found.cells[place] for found in measures), mark))
     key = legend(rows)
-    if control and any(row.cells[0].mark for row in rows):
+    if control and any(BELOW_CONTROL in row.cells[0].mark for row in rows):
         key.append(control_note(study, control.title))
     columns = [METHOD, *(found.column for found in measures)]
-    notes = unique([*key, *notes, *study.absences])
+    notes = unique([*key, study.tuning, *notes, *study.absences])
     return Table(study.stem(kind), title, study.provenance, columns, rows, notes, study.caveats)
 
 
@@ -98,11 +98,14 @@ def legend(rows: Sequence[Row]) -> list[str]:
     meanings = {
         BOLD_NOTE: any(cell.bold for cell in cells),
         f"{WORSE} Worse than the best at p < {LEVEL} (paired t-test with the Nadeau-Bengio correction, "
-        "Holm-adjusted in each column). Unmarked scores are not shown to differ from it.": any(
+        "Holm-adjusted over all pairs of each column). Unmarked scores are not shown to differ from it.": any(
             cell.data.get("p against best") is not None for cell in cells
         ),
         "(k/n): only k of n splits have this score; models are compared on the splits that both have.": any(
             cell.aside for cell in cells
+        ),
+        f"{CAPPED} Reached its cap on epochs in some split, before validation stopped improving.": any(
+            CAPPED in cell.mark for cell in cells
         ),
         f"{NOT_AVAILABLE}: not available.": any(cell.text == NOT_AVAILABLE for cell in cells),
     }

@@ -1,6 +1,6 @@
 """A methods paragraph that says what was run, for the user to adapt."""
 
-from visitbench.evaluation import notes, prescriptions
+from visitbench.evaluation import thresholds
 from visitbench.report import metrics
 from visitbench.report.study import Study
 from visitbench.report.text import counted, listed, unique
@@ -81,8 +81,8 @@ def _choices(study: Study) -> str:
             f"Hyperparameters were not searched; in each split, the epoch was chosen by {patients} {metric}."
         )
     if study.is_notes:
-        return f"{chosen} The decision threshold was {notes.THRESHOLD}."
-    lowest, *_, highest = prescriptions.THRESHOLDS
+        return f"{chosen} The decision threshold was {thresholds.HALF}."
+    lowest, *_, highest = thresholds.TENTHS
     return f"{chosen} The decision threshold was chosen from {lowest} to {highest} by {patients} Jaccard."
 
 

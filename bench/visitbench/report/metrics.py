@@ -28,7 +28,7 @@ _SIGNS = {"ddi": -1, "set_size": 0}
 
 def short_title(metric: str) -> str:
     """Without the words that a column group or a caption gives: `micro_f1` is `F1`."""
-    for prefix in ("masked_", "micro_", "macro_"):
+    for prefix in ("micro_", "macro_"):
         metric = metric.removeprefix(prefix)
     word, at, rank = metric.removesuffix("_all").partition("@")
     return _WORDS.get(word, word.capitalize()) + at + rank

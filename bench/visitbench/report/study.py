@@ -67,6 +67,10 @@ class Study:
         return self.run.protocol == "published" and not self.is_notes
 
     @property
+    def one_split(self) -> bool:
+        return self.run.protocol == "published" and self.is_notes
+
+    @property
     def headline(self) -> tuple[str, str, str]:
         return metrics.HEADLINE[self.cohort.summary.task]
 
@@ -161,8 +165,19 @@ class Study:
     def averaging(self) -> str:
         if self.cohort.splits == 1:
             return "One 80/20 split by patient, so there are no intervals."
+        if self.one_split:
+            return f"Mean and 95% Student interval over {self.cohort.splits} seeds on one 80/20 split."
         splits = f"{self.cohort.splits} random 80/20 splits by patient"
         return f"Mean and 95% {self.interval_kind} interval over {splits}."
+
+    @property
+    def tuning(self) -> str:
+        """Empty after a search."""
+        if self.run.search != "none":
+            return ""
+        widths = {model.config["width"] for model in self.models if "width" in model.config}
+        shared = f", and all networks have width {min(widths)}" if len(widths) == 1 else ""
+        return f"Untuned: no hyperparameter was searched{shared}."
 
     @property
     def provenance(self) -> str:

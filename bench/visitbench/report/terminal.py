@@ -17,11 +17,11 @@ from visitbench.report.text import one_line, sentence, unique
 from visitbench.sweep.results import Results
 from visitbench.sweep.scores import score_rows
 
-_ASCII = str.maketrans({"±": "~", "†": "v", "‡": "!", "↑": "^", "↓": "v", "–": "-", "−": "-"})
+_ASCII = str.maketrans({"±": "~", "†": "v", "‡": "!", "§": "+", "↑": "^", "↓": "v", "–": "-", "−": "-"})
 _WIDEST_NAME = 30
 
 
-def print_results(console: Console, results: Results, corrected: bool = False) -> None:
+def print_results(console: Console, results: Results, corrected: bool = True) -> None:
     def say(words: str, style: str = "") -> None:
         _print(console, _text(console, words, style))
 

@@ -1,7 +1,7 @@
 """From a model's name and the settings to its class, starting configuration and search space."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
@@ -11,7 +11,7 @@ from visitbench.core.errors import InputError, unknown
 from visitbench.core.loading import load_model_class
 from visitbench.core.model import Footprint, Model
 from visitbench.core.schema import Schema
-from visitbench.core.settings import CohortSettings, Task
+from visitbench.core.settings import CohortSettings, Protocol, Task
 from visitbench.sweep.catalog import MODELS, Entry
 from visitbench.sweep.records import ModelRecord
 from visitbench.sweep.searches import is_numeric
@@ -29,6 +29,20 @@ _LACKS = {
 class Entrant:
     record: ModelRecord
     model_class: type[Model]
+    free: Sequence[str]
+    """The keys that a search may change."""
+
+    def on(self, schema: Schema) -> "Entrant":
+        """With its search space for this cohort."""
+        config, space = self.record.config, {}
+        for key, candidates in self.model_class.searched(
+            self.model_class.config_class()(**config), schema
+        ).items():
+            if key in self.free:
+                candidates = _as_json(candidates, f"The search space of {self.record.name}, for '{key}',")
+                tried = [*candidates, *([] if config[key] in candidates else [config[key]])]
+                space[key] = sorted(set(tried)) if is_numeric(tried) else tried
+        return replace(self, record=self.record.model_copy(update={"space": space}))
 
     @property
     def reference(self) -> str:
@@ -67,27 +81,32 @@ def _keys(name: str) -> Iterable[str]:
     return load_model_class(entry_of(name).reference).config_class().model_fields
 
 
-def enter(name: str, layers: Sequence[Settings], defaults: Settings, search: bool) -> Entrant:
+def enter(
+    name: str, layers: Sequence[Settings], defaults: Settings, search: bool, protocol: Protocol = "clean"
+) -> Entrant:
     entry, (id_, variant) = entry_of(name), parse_model(name)
     model_class, keys = load_model_class(entry.reference), list(_keys(name))
     for key in model_settings(layers, _aliases(name), ()).keys() & entry.fixed.keys():
         raise InputError(f"{id_} is defined by its value of '{key}', so that cannot be set.")
     kept = model_settings(layers, _aliases(name), keys) | dict(entry.fixed) | variant
-    values = model_settings([defaults], _aliases(name), keys) | kept
-    config = validated(model_class.config_class(), values, name).model_dump(mode="json")
-    space = {}
-    for key, candidates in model_class.space.items():
+    given = model_settings([defaults], _aliases(name), keys) | kept
+    usual = model_class.published if protocol == "published" else {} if search else model_class.untuned
+    config = validated(model_class.config_class(), {**usual, **given}, name).model_dump(mode="json")
+    for key in model_class.space:
         if key not in config:
             raise InputError(f"The search space of {name}: {unknown('key', key, config)}")
-        if search and key not in kept:
-            candidates = _as_json(candidates, f"The search space of {name}, for '{key}',")
-            tried = [*candidates, *([] if config[key] in candidates else [config[key]])]
-            space[key] = sorted(set(tried)) if is_numeric(tried) else tried
     title = entry.title + name.removeprefix(id_)
     record = ModelRecord(
-        name=name, id=id_, variant=variant, title=title, role=entry.role, config=config, space=space
+        name=name,
+        id=id_,
+        variant=variant,
+        title=title,
+        role=entry.role,
+        config=config,
+        space={},
+        given={key: config[key] for key in given},
     )
-    return Entrant(record, model_class)
+    return Entrant(record, model_class, [key for key in keys if search and key not in kept])
 
 
 def _as_json(values: Iterable[Any], what: str) -> list[Any]:

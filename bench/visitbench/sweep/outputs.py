@@ -39,7 +39,7 @@ def csv_text(rows: Iterable[Sequence[object]]) -> str:
     return text.getvalue()
 
 
-def write_outputs(results: Results, corrected: bool = False) -> list[ScoreRow]:
+def write_outputs(results: Results, corrected: bool = True) -> list[ScoreRow]:
     """Write the three CSV files and the manifest, and remove a report that they outdate."""
     rows = score_rows(results)
     trials = (_trial_row(cell.record, trial) for cell in results.cells for trial in cell.trials)

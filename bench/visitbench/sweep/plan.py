@@ -26,6 +26,8 @@ class Plan:
 def make_plan(request: Request, store: Store) -> Plan:
     suite, entrants = request.suite, _entrants(request)
     summaries, skipped = prepare_cohorts(request, list(entrants), store)
+    for name, summary in summaries.items():
+        entrants[name] = [entrant.on(read_cohort(store, summary.digest).schema) for entrant in entrants[name]]
     run = RunRecord(
         name=request.run_name,
         suite=suite_name(request.suite_name),
@@ -67,7 +69,9 @@ def _entrants(request: Request) -> dict[str, list[Entrant]]:
         names = [name for name in request.models or experiment.models if task_of(name) == experiment.task]
         if names:
             layers, search = request.layers(cohort), suite.search != "none"
-            entrants[cohort] = [enter(name, layers, defaults, search) for name in dict.fromkeys(names)]
+            entrants[cohort] = [
+                enter(name, layers, defaults, search, request.protocol) for name in dict.fromkeys(names)
+            ]
     return entrants
 
 

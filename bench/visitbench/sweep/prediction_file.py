@@ -39,7 +39,9 @@ def _tables(trained: Trained, patients: Cohort, scores: np.ndarray) -> Iterator[
     for rows in np.array_split(np.arange(len(scores)), scores.size // _ROWS_AT_ONCE + 1):
         columns = long_columns(patients, rows, scores[rows])
         columns["name"] = pa.DictionaryArray.from_arrays(columns["label"].indices, names)
-        yield pa.table(columns | {"predicted": scores[rows].ravel() > trained.trial.threshold})
+        yield pa.table(
+            columns | {"predicted": (scores[rows] > np.array(trained.trial.threshold, np.float32)).ravel()}
+        )
 
 
 def _as_text(table: pa.Table) -> pa.Table:

@@ -70,6 +70,6 @@ def read_scores(store: Store, trial: Trial) -> dict[str, Score]:
         return {metric: Score(*score) for metric, score in json.loads(text).items()}
     predictions = read_predictions(store, trial)
     examples = read_cohort(store, trial.spec.cohort).examples.take(predictions.rows)
-    scores = evaluate(examples, predictions.scores, trial.threshold)
+    scores = evaluate(examples, predictions.scores, trial.threshold, trial.spec.protocol)
     write_sealed(path, json.dumps(scores))
     return scores

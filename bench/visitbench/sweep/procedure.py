@@ -12,13 +12,13 @@ from visitbench.core.context import Context
 from visitbench.core.model import Model, checked_predict, create
 from visitbench.core.trial import TrialSpec, digest_of
 from visitbench.evaluation.splits import make_split
-from visitbench.evaluation.tasks import SELECTION, choose_threshold
+from visitbench.evaluation.tasks import barred, choose_threshold, judge_of, selection
 
 
 @dataclass(frozen=True)
 class Tested:
     valid_score: float
-    threshold: float
+    threshold: float | list[float]
     rows: np.ndarray
     scores: np.ndarray
 
@@ -32,17 +32,20 @@ def train(model_class: type[Model], spec: TrialSpec, cohort: Cohort, context: Co
     split = make_split(cohort, spec.seed, spec.split, spec.protocol)
     _use_one_thread()
     model = create(model_class, model_class.config_class()(**spec.config), cohort.schema, context.seed)
-    model.fit(cohort.examples.take(split.train), cohort.examples.take(split.valid), context)
+    valid = cohort.examples.take(split.valid)
+    context.score = judge_of(valid, spec.protocol)
+    model.fit(cohort.examples.take(split.train), valid, context)
     return model
 
 
 def validate_and_test(model: Model, spec: TrialSpec, cohort: Cohort) -> Tested:
     """Choose the threshold on the validation patients, and predict the test patients."""
     split, task = make_split(cohort, spec.seed, spec.split, spec.protocol), cohort.schema.task
-    valid = cohort.examples.take(split.valid)
-    checked = valid.truth(), checked_predict(model, valid)
-    scores = checked_predict(model, cohort.examples.take(split.test))
-    return Tested(SELECTION[task](*checked), choose_threshold(task, *checked), split.test, scores)
+    valid, test = cohort.examples.take(split.valid), cohort.examples.take(split.test)
+    checked = valid.truth(), barred(valid, checked_predict(model, valid), spec.protocol)
+    scores = barred(test, checked_predict(model, test), spec.protocol)
+    valid_score = selection(task, spec.protocol)(*checked)
+    return Tested(valid_score, choose_threshold(task, spec.protocol, *checked), split.test, scores)
 
 
 def _use_one_thread() -> None:

@@ -17,9 +17,10 @@ class Trial(BaseModel, frozen=True):
 
     spec: TrialSpec
     valid_score: float
-    threshold: float
+    threshold: float | list[float]
     curve: list[tuple[float, float]]
     """The training loss and validation score of each epoch that ran."""
+    capped: bool = False
     seconds: float
     finished_at: str
     device: str
@@ -45,6 +46,8 @@ class ModelRecord(BaseModel, frozen=True):
     role: Role
     config: dict[str, Any]
     """The configuration that a search starts from."""
+    given: dict[str, Any] = {}
+    """The part of it that the suite, the command line or the model's name sets."""
     space: dict[str, list[Any]]
     """The values searched; empty without a search."""
 

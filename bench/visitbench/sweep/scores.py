@@ -36,7 +36,7 @@ def score_rows(results: Results) -> list[ScoreRow]:
     ]
 
 
-def summary_rows(rows: list[ScoreRow], corrected: bool = False) -> list[SummaryRow]:
+def summary_rows(rows: list[ScoreRow], corrected: bool = True) -> list[SummaryRow]:
     values = defaultdict(list)
     for row in rows:
         values[row.cohort, row.model, row.metric].append(row.value)

@@ -10,8 +10,9 @@ from visitbench.core.cohort import Cohort, NewPatients
 from visitbench.core.errors import InputError, unknown
 from visitbench.core.examples import Examples
 from visitbench.core.loading import load_model_class, resolve
-from visitbench.core.model import Model, create
+from visitbench.core.model import Model, checked_predict, create
 from visitbench.core.summary import CohortRequest
+from visitbench.evaluation.tasks import barred
 from visitbench.sweep.predictions import read_cohort, read_predictions
 from visitbench.sweep.records import CohortRecord, ModelRecord, Trial
 from visitbench.sweep.request import find_data
@@ -64,6 +65,9 @@ class Trained:
         if changed:
             say(f"The code of {spec.model} has changed since it was trained; the stored weights are used.")
         return model
+
+    def scores(self, model: Model, examples: Examples) -> np.ndarray:
+        return barred(examples, checked_predict(model, examples), self.trial.spec.protocol)
 
     def read_patients(self, data: Sequence[Path], reference: Path | None, settings: Settings) -> NewPatients:
         for key in (key for key in settings if not key.startswith(COHORT)):

@@ -16,7 +16,6 @@ from visitbench.core.files import new_folder
 from visitbench.core.loading import load_model_class
 from visitbench.core.model import Model
 from visitbench.core.trial import TrialSpec
-from visitbench.evaluation.tasks import SELECTION
 from visitbench.sweep.code import code_digest
 from visitbench.sweep.predictions import Predictions, read_cohort, read_scores, write_predictions
 from visitbench.sweep.procedure import split_seed, train, validate_and_test
@@ -42,7 +41,6 @@ def trial_context(spec: TrialSpec, store: Store, device: str = "cpu", parts: int
     return Context(
         seed=split_seed(spec.seed, spec.split),
         cache=store.cache,
-        score=SELECTION[load_model_class(spec.model).task],
         device=device,
         checkpoint=store.checkpoint(spec.key),
         checkpoint_seconds=float(os.environ.get(_CHECKPOINT_SECONDS, Context.checkpoint_seconds)),
@@ -71,6 +69,7 @@ def run_trial(spec: TrialSpec, store: Store, device: str = "cpu", parts: int = 1
         valid_score=tested.valid_score,
         threshold=tested.threshold,
         curve=[astuple(epoch) for epoch in context.curve],
+        capped=context.capped,
         seconds=perf_counter() - start + sum(context.adjustments),
         finished_at=datetime.now(UTC).isoformat(timespec="milliseconds"),
         device=_device_name(device),

@@ -9,14 +9,14 @@ from typing import Any
 
 import numpy as np
 import torch
-from pydantic import Field
+from pydantic import Field, TypeAdapter, model_validator
 from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from visitbench.core.context import Context
 from visitbench.core.errors import InputError
-from visitbench.core.examples import Corpus
-from visitbench.core.model import Footprint
+from visitbench.core.examples import Corpus, Notes
+from visitbench.core.model import Footprint, Space
 from visitbench.core.ragged import Ragged, spans
 from visitbench.training.chunks import Budget, by_length, padded
 from visitbench.training.kernels import Dropout
@@ -34,6 +34,8 @@ from visitbench.training.transfer import to_device
 
 # cuDNN's attention plans afresh for every new shape, and chunks seldom repeat one.
 _ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+_FROZEN_RATE, _FROZEN_RATES = 1e-3, (1e-4, 3e-4, 1e-3, 3e-3)
+_NOTES_AT_ONCE = 64
 QUICKER_LAYERS = {nn.Linear: TokenLinear, nn.Dropout: Dropout}
 """Subclasses with the same weights and mathematics, which an encoder's own layers are turned into."""
 
@@ -44,6 +46,13 @@ class BertConfig(NoteConfig, frozen=True):
     """A name on the Hugging Face hub, or a folder."""
     frozen: bool = False
     """Leave the encoder as it was pretrained. The paper fine-tunes it."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _rate_when_frozen(cls, values: dict[str, Any]) -> dict[str, Any]:
+        """Only new layers train then, and they need far more than a rate for fine-tuning."""
+        frozen = TypeAdapter(bool).validate_python(values.get("frozen", cls.model_fields["frozen"].default))
+        return {"lr": _FROZEN_RATE, **values} if frozen else values
 
 
 class Bert(TokenEncoder):
@@ -102,7 +111,37 @@ class TunedBert(Bert):
 
 
 class FrozenBert(Bert):
-    """It holds no weights: whichever trial first needs a corpus's states loads them for that long."""
+    """It holds no weights: whichever trial first needs a corpus's states loads them for that long.
+
+    All notes' states share a mean several times their spread, which hides what tells notes apart. So they are
+    standardised on the training notes: as tokens, or as note means for a network that only averages them.
+    """
+
+    centre: Tensor
+    spread: Tensor
+
+    def __init__(self, config: BertConfig, averaged: bool) -> None:
+        super().__init__(config)
+        self.averaged = averaged
+        self.register_buffer("centre", torch.zeros(self.width))
+        self.register_buffer("spread", torch.ones(self.width))
+
+    def prepare(self, train: Notes, context: Context) -> None:
+        table, count, moments = self.table(train.corpus, context), 0, np.zeros((2, self.width))
+        for start in range(0, len(train), _NOTES_AT_ONCE):
+            notes = [table[row].astype(np.float32) for row in train.rows[start : start + _NOTES_AT_ONCE]]
+            states = (
+                np.stack([note.mean(axis=0) for note in notes]) if self.averaged else np.concatenate(notes)
+            )
+            count += len(states)
+            moments += [states.sum(axis=0, dtype=np.float64), np.square(states).sum(axis=0, dtype=np.float64)]
+        mean, square = torch.from_numpy(moments / count)
+        spread = (square - mean**2).clamp(min=0).sqrt()
+        self.centre.copy_(mean)
+        self.spread.copy_(spread.where(spread > 1e-3, 1))
+
+    def forward(self, values: Tensor, mask: Tensor) -> Tensor:
+        return values.to(torch.float32, copy=True).sub_(self.centre).div_(self.spread)
 
     def table(self, corpus: Corpus, context: Context) -> Ragged:
         device = torch.device(context.device)
@@ -127,8 +166,12 @@ class FrozenBert(Bert):
         stored.flush()
 
 
-def bert_encoder(config: BertConfig) -> Bert:
-    return FrozenBert(config) if config.frozen else TunedBert(config)
+def bert_encoder(config: BertConfig, averaged: bool = False) -> Bert:
+    return FrozenBert(config, averaged) if config.frozen else TunedBert(config)
+
+
+def bert_space(space: Space, config: BertConfig) -> Space:
+    return {**space, "lr": _FROZEN_RATES} if config.frozen else space
 
 
 def bert_footprint(config: BertConfig) -> Footprint:

@@ -89,6 +89,9 @@ class DrugBatcher:
 class DrugNetwork(Network):
     """A prescription network: `forward` takes a `DrugBatch` and returns logits, (examples, labels)."""
 
+    published = {"epochs": 20, "patience": 0}
+    untuned = {"width": 256}
+
     def batcher(self, examples: Examples) -> DrugBatcher:
         return DrugBatcher(examples, self.device)
 

@@ -17,7 +17,7 @@ from visitbench.core.model import seed_everything
 from visitbench.training.checkpoint import read_checkpoint, write_checkpoint
 
 if TYPE_CHECKING:
-    from visitbench.training.network import Batcher, Network
+    from visitbench.training.network import Batcher, Network, NetworkConfig
 
 
 def fit(network: Network, train: Examples, valid: Examples, context: Context) -> None:
@@ -31,7 +31,8 @@ def fit(network: Network, train: Examples, valid: Examples, context: Context) ->
     context.adjustments.append(progress.seconds)
     saved_at = perf_counter()
 
-    while len(progress.curve) < config.epochs and progress.epochs_since_best() < config.patience:
+    patience = _patience(config, len(batcher))
+    while len(progress.curve) < config.epochs and progress.epochs_since_best() < patience:
         # Seeding each epoch afresh makes a resumed trial identical to an uninterrupted one.
         network.epoch = len(progress.curve)
         seed_everything(context.seed, network.epoch + 1, rank)
@@ -51,6 +52,15 @@ def fit(network: Network, train: Examples, valid: Examples, context: Context) ->
 
     network.load_state_dict(progress.best)
     context.curve.extend(Epoch(*point) for point in progress.curve)
+    context.capped = config.patience > 0 and progress.epochs_since_best() < patience
+
+
+def _patience(config: NetworkConfig, units: int) -> float:
+    """How many epochs without a better score end training."""
+    if not config.patience:
+        return math.inf
+    steps_in_epoch = math.ceil(units / config.batch_size)
+    return max(config.patience, math.ceil(config.patience_steps / steps_in_epoch))
 
 
 def train_epoch(

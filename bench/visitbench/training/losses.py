@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from visitbench.core.examples import Examples
 from visitbench.core.schema import Schema
 
 
@@ -19,6 +20,16 @@ def hinge(probabilities: Tensor, targets: Tensor) -> Tensor:
     """
     share = targets.mean(dim=1, keepdim=True)
     return ((1 - share) * targets + probabilities * (share - targets)).sum(dim=1)
+
+
+def base_rate_logits(train: Examples) -> Tensor:
+    """(labels,): output biases that predict how common each label is.
+
+    From zero logits, the quickest way to make labels rare is to saturate the hidden units, which then
+    ignore the patient for many epochs.
+    """
+    prevalence = (train.truth().sum(axis=0) + 0.5) / (len(train) + 1)
+    return torch.tensor(prevalence, dtype=torch.float32).logit()
 
 
 class Interactions(nn.Module):

@@ -34,8 +34,7 @@ Pooling = Callable[[Tensor, Tensor], Tensor]
 class NoteConfig(NetworkConfig, frozen=True):
     """The settings that the DSLAM paper gives all of its models."""
 
-    epochs: int = Field(100, ge=1)
-    patience: int = Field(10, ge=1)
+    patience: int = Field(10, ge=0)
     batch_size: int = Field(8, ge=1)
     """Patients, each with all of their notes."""
     width: int = Field(384, ge=1)
@@ -118,6 +117,8 @@ class NoteNetwork(Network):
     """A notes network: set `encoder`; `forward` takes a `NoteBatch` and returns (examples, labels) logits."""
 
     task = "notes"
+    published = {"epochs": 100, "patience": 0}
+    untuned = {"width": 384}
     config: NoteConfig
     encoder: TokenEncoder
 
@@ -173,5 +174,5 @@ def mixed_precision(device: torch.device) -> AbstractContextManager[Any]:
 def note_footprint(config: NoteConfig, weights_per_token: int) -> Footprint:
     """The footprint of a network that multiplies each token by so many weights."""
     # The unit of cost is 20,000 visits through 200,000 weights; the paper trains on some 7,000 notes.
-    cost = config.epochs * 7000 * config.max_tokens * weights_per_token / (20_000 * 200_000)
+    cost = config.likely_epochs * 7000 * config.max_tokens * weights_per_token / (20_000 * 200_000)
     return Footprint(cost=cost, weight_bytes=4 * weights_per_token + 140 * config.width**2)

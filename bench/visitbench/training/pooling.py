@@ -31,7 +31,7 @@ class MatchAttention(nn.Module):
 
     def weights(self, states: Tensor, mask: Tensor, labels: Tensor | None = None) -> Tensor:
         """(notes, tokens): g of Eq. 12. `labels` is (descriptions, inputs)."""
-        scale = sqrt(self.fc3.out_features)
+        scale = sqrt(self.fc3.in_features)  # D of Eq. 11
         if labels is None:
             keys = linear(states.flatten(0, 1), self.fc3.weight.T @ self.fc4.weight / scale)
             best = _best_match(states, keys.unflatten(0, mask.shape), mask)

@@ -38,6 +38,12 @@ class Reference:
         names = dict(self.table("atc_names").to_numpy()) if self._at_hand("atc_names") else {}
         return {code: names[code] for code in classes if code in names}
 
+    def classes_of_names(self) -> dict[str, set[str]]:
+        found: dict[str, set[str]] = {}
+        for name, code in self.table("name_atc").to_numpy() if self._at_hand("name_atc") else ():
+            found.setdefault(name, set()).add(code)
+        return found
+
     def interactions(self, classes: Sequence[str]) -> tuple[tuple[int, int], ...] | None:
         if not self._at_hand("ddi"):
             return None

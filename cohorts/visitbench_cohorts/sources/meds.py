@@ -78,7 +78,7 @@ def _stays(events: pd.DataFrame) -> pd.DataFrame:
     )
     stays["end"] = own.reset_index(drop=True).fillna(stays.end)
     names = pd.to_datetime(stays.time.round(), unit="s").dt.strftime("%Y-%m-%dT%H:%M:%S")
-    return stays.assign(visit=stays.visit.fillna(names)).drop(columns="code")
+    return stays.assign(visit=stays.visit.fillna(names)).drop(columns=["code", "route"])
 
 
 class MedsReader(Reader):
@@ -87,11 +87,20 @@ class MedsReader(Reader):
         # Before version 0.3.3, the subject was called the patient.
         subject = "patient_id" if "patient_id" in table else "subject_id"
         ids = table.present(*_VISIT_IDS)[:1]
-        rows = table.read(subject, "time", "code", *ids, sift=_wanted)
+        rows = table.read(subject, "time", "code", *ids, *table.present("route"), sift=_wanted)
         table.refuse(rows[subject].isna(), "this cell is empty.")
-        visit = rows[ids[0]] if ids else recode(rows.code, lambda values: values.where(values == ""))
+        blank = recode(rows.code, lambda values: values.where(values == ""))
+        visit = rows[ids[0]] if ids else blank
         time = times(table, rows.time, self.request.settings, dates_only=True)
-        return pd.DataFrame({"patient": rows[subject], "visit": visit, "time": time, "code": rows.code})
+        return pd.DataFrame(
+            {
+                "patient": rows[subject],
+                "visit": visit,
+                "time": time,
+                "code": rows.code,
+                "route": rows.get("route", blank),
+            }
+        )
 
     def prescriptions(self) -> DrugRecords:
         self.ledger.source = "MEDS"

@@ -17,7 +17,13 @@ from visitbench_cohorts.tables.times import times
 
 _NDC = r"\d{9,11}|\d{4,5}-\d{3,4}-\d\d?"
 _CONCEPT = "concept_id", "vocabulary_id", "concept_code", "concept_name"
-_DRUG = "drug_concept_id", "drug_source_concept_id", "drug_source_value"
+_DRUG = (
+    "drug_concept_id",
+    "drug_source_concept_id",
+    "drug_source_value",
+    "route_concept_id",
+    "route_source_value",
+)
 
 
 def _moments(table: Table, event: str) -> list[str]:
@@ -65,11 +71,11 @@ class OmopReader(Reader):
     def _drugs(self, rows: pd.DataFrame) -> dict[str, pd.Series]:
         """Codes from the concepts, if at hand, and from the source value. A concept ID is no RxCUI."""
         numbers, entries = distinct(rows[[name for name in _DRUG if name in rows]])
-        standard, original, value = (
+        standard, original, value, route_concept, route = (
             column for _, column in entries.reindex(columns=_DRUG).astype("str").items()
         )
         standard, original = standard.mask(standard == "0"), original.mask(original == "0")
-        concepts = self._concepts(pd.concat([standard, original]))
+        concepts = self._concepts(pd.concat([standard, original, route_concept]))
 
         def code(vocabulary: str) -> pd.Series:
             codes = concepts.concept_code[concepts.vocabulary_id == vocabulary]
@@ -78,6 +84,9 @@ class OmopReader(Reader):
         is_ndc = value.str.fullmatch(_NDC)
         drugs = {"atc": code("ATC"), "ndc": code("NDC").fillna(value.where(is_ndc)), "rxcui": code("RxNorm")}
         drugs["drug"] = standard.map(concepts.concept_name).astype("str").fillna(value).fillna(standard)
+        drugs["route"] = (
+            route_concept.mask(route_concept == "0").map(concepts.concept_name).astype("str").fillna(route)
+        )
         if self.request.settings.drug_mapping == "ndc+name":
             drugs["name"] = drugs["drug"].mask(drugs["drug"].str.fullmatch(r"[\d-]+"))
         categories = {name: pd.factorize(column) for name, column in drugs.items()}

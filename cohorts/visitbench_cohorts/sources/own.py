@@ -23,7 +23,7 @@ from visitbench_cohorts.tables.times import times_on_one_scale
 
 _VISIT = "patient_id", "visit_id", "time"
 _DRUGS = "atc", "ndc", "rxcui", "drug"
-_ALL = (*_VISIT, *_DRUGS, "text", "labels")
+_ALL = (*_VISIT, *_DRUGS, "route", "text", "labels")
 _SWALLOWED_ROW = r"\n.*[,;\t|].*[,;\t|]"
 _SEVERAL_CODES = r"[|;]|,\s*[\w-]{4}"
 _SEVERAL_DRUGS = "this cell lists several drugs. Give each a row."
@@ -87,7 +87,7 @@ class OwnReader(Reader):
     def prescriptions(self) -> DrugRecords:
         tables = self._tables(_DRUGS)
         content = tables[0].present(*_DRUGS)
-        frames = [self._rows(table, content) for table in tables]
+        frames = [self._rows(table, [*content, *tables[0].present("route")]) for table in tables]
         if "drug" in content and (content == ["drug"] or self.request.settings.drug_mapping == "none"):
             known = {name for rows in frames for name in folded(values_of(rows.drug))}
             for table, rows in zip(tables, frames, strict=True):

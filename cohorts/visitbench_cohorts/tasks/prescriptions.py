@@ -17,11 +17,11 @@ from visitbench.core.schema import Schema
 from visitbench.core.settings import CohortSettings
 from visitbench.core.summary import CohortRequest
 from visitbench_cohorts import limits
+from visitbench_cohorts.drugs.mapping import MappedDrugs
 from visitbench_cohorts.ledger import Ledger
 from visitbench_cohorts.records import DrugRecords
 from visitbench_cohorts.reference.lookup import Reference
 from visitbench_cohorts.tables.categories import folded
-from visitbench_cohorts.tasks.mapping import MappedDrugs
 from visitbench_cohorts.tasks.sets import first_appearances, renumbered, sets_of_pairs, unions
 from visitbench_cohorts.tasks.timeline import Timeline, in_order
 

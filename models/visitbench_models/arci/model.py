@@ -20,6 +20,7 @@ from torch.nn import functional
 from visitbench.core.errors import InputError
 from visitbench.core.examples import Examples
 from visitbench.core.explanation import TemporalPaths
+from visitbench.core.model import Space, without
 from visitbench.core.schema import Schema
 from visitbench.training.drugs import DrugBatch, DrugNetwork
 from visitbench.training.kernels import Dropout, Linear
@@ -83,6 +84,10 @@ class Arci(DrugNetwork):
         "temperature": (0.05, 0.1),
         "batch_size": (64, 128),
     }
+
+    @classmethod
+    def searched(cls, config: ArciConfig, schema: Schema) -> Space:
+        return without(cls.space, [] if config.contrast_weight else ["temperature"])
 
     def __init__(self, config: ArciConfig, schema: Schema) -> None:
         super().__init__(config, schema)

@@ -103,14 +103,14 @@ def test_molerec_matches_dense_attention_from_drugs_to_fragments(fragment_table)
     fragments, drugs = model.interaction(model.fragments()), model.mean_of_molecules(model.molecules())
     scores = model.drug_query(drugs) @ model.fragment_key(fragments).T / 12**0.5
     attention = scores.masked_fill(outside, -torch.inf).softmax(dim=1)
-    relevance = model.relevance[1](batch.last(model.query(batch)).relu()).sigmoid()
+    relevance = model.relevance[0](batch.last(model.query(batch))).sigmoid()
     plain = model.score(model.hidden(attention @ (relevance[:, :, None] * fragments)).relu())[..., 0]
     probe = torch.randn_like(plain)
     assert_same_gradients((model(batch) * probe).sum(), (plain * probe).sum(), model.parameters())
 
 
 @pytest.mark.parametrize(
-    ("model_id", "bias"), [("safedrug", "fragment_scores.bias"), ("molerec", "relevance.1.bias")]
+    ("model_id", "bias"), [("safedrug", "fragment_scores.bias"), ("molerec", "relevance.0.bias")]
 )
 def test_a_drugs_score_depends_on_its_own_fragments_and_no_others(model_id, bias):
     model = untrained(model_id, width=32)

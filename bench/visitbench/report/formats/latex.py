@@ -16,7 +16,7 @@ _SYMBOLS = {
     **{"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", '"': "''", "–": "--", "—": "---"},
     **{"‘": "`", "’": "'", "“": "``", "”": "''", "\N{NO-BREAK SPACE}": "~", "°": r"$^\circ$", "µ": r"$\mu$"},
     **{"±": r"$\pm$", "−": "$-$", "×": r"$\times$", "≤": r"$\leq$", "≥": r"$\geq$"},
-    **{"↑": r"$\uparrow$", "↓": r"$\downarrow$", "†": r"$^\dagger$", "‡": r"$^\ddagger$"},
+    **{"↑": r"$\uparrow$", "↓": r"$\downarrow$", "†": r"$^\dagger$", "‡": r"$^\ddagger$", "§": r"$^\S$"},
     **{letter: letter for letter in "ßæÆœŒøØłŁı"},
 }
 _ACCENTS = dict(

@@ -1,6 +1,8 @@
 """Do the claims hold? Each model against the controls, and under the other protocol."""
 
-from visitbench.evaluation.comparisons import LEVEL, against, differences
+from itertools import product
+
+from visitbench.evaluation.comparisons import LEVEL, adjusted, differences
 from visitbench.report import metrics
 from visitbench.report.grid import METHOD, legend, model_row, shared_gaps
 from visitbench.report.study import Study
@@ -14,10 +16,11 @@ def controls(study: Study) -> Table | None:
     models = [model for model in study.models if model.role != "control"]
     if not (control and models):
         return None
-    tests = against(study.values(control, metric), {m.name: study.values(m, metric) for m in models})
+    pairs = product([m.name for m in models], [m.name for m in study.models if m.role == "control"])
+    tests = adjusted({m.name: study.values(m, metric) for m in study.models}, pairs)
     rows = []
     for model in models:
-        gaps, p = shared_gaps(study, model, control), tests.get(model.name)
+        gaps, p = shared_gaps(study, model, control), tests.get((model.name, control.name))
         score = estimate([*study.values(model, metric).values()], study.cohort.splits, study.corrected)
         lead = estimate(gaps, study.cohort.splits, study.corrected, signed=True)
         rows.append(model_row(model, [score, lead, _p_value(p), Cell(_verdict(sum(gaps), p))]))
@@ -78,7 +81,7 @@ def protocols(study: Study, partner: Study) -> Table | None:
         "seed": study.run.seed != partner.run.seed,
         "search": (study.run.search, study.run.trials) != (partner.run.search, partner.run.trials),
         "cohort settings": study.cohort.settings != partner.cohort.settings,
-        "model settings": any(model.config != others[model.name].config for model in models),
+        "model settings": any(model.given != others[model.name].given for model in models),
     }
     caveats = attributed_caveats({"clean": clean, "published": published})
     if confounders := [what for what, differs in unequal.items() if differs]:

@@ -5,6 +5,7 @@
 
 import csv
 from collections.abc import Iterator
+from dataclasses import replace
 from importlib.resources import files
 
 from visitbench.core.settings import CohortSettings
@@ -42,7 +43,8 @@ def _printed(table: int) -> dict[tuple[str, str], Cell]:
 
 
 def _table(study: Study, number: int, kind: str) -> Table | None:
-    printed = _printed(number)
+    """The paper's intervals carry no correction, so ours beside them do not either."""
+    printed, study = _printed(number), replace(study, corrected=False)
     names = unique(metric for _, metric in printed)
     models = [model for model in study.models if (model.name, names[0]) in printed]
     rows = []

@@ -4,13 +4,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from statistics import fmean
 
-from visitbench.evaluation.comparisons import differences
-from visitbench.evaluation.notes import THRESHOLD
 from visitbench.evaluation.prescriptions import RANKS
 from visitbench.report import metrics
-from visitbench.report.grid import Measure, legend, measure, score_table
+from visitbench.report.grid import legend, measure, score_table
 from visitbench.report.study import Study
-from visitbench.report.table import Cell, Column, Row, Table, estimate
+from visitbench.report.table import Cell, Column, Row, Table
 from visitbench.report.text import counted, listed, unique
 
 _ALL_RIGHT = "Hit@K counts a visit only if all of the top K drugs are right."
@@ -31,8 +29,6 @@ def further_tables(study: Study) -> Iterator[Table]:
         yield from filter(None, [labels(study)])
         return
     yield unfiltered(study)
-    if not study.cohort.settings.repeats:
-        yield masked(study)
 
 
 def _table(study: Study, kind: str, title: str, names: Sequence[str], notes: Sequence[str]) -> Table:
@@ -67,28 +63,11 @@ def unfiltered(study: Study) -> Table:
     return _table(study, "unfiltered", "Ranking on all test visits", names, notes)
 
 
-def masked(study: Study) -> Table:
-    models, splits = study.models, study.cohort.splits
-    names = [f"masked_{metric}" for metric in ("prauc", "f1", "jaccard", "hit@1")]
-    gains = (differences(study.values(m, "masked_prauc"), study.values(m, "prauc")) for m in models)
-    measures = [
-        *(measure(study, models, metric, "Seen drugs masked") for metric in names),
-        Measure(
-            Column("PRAUC gain"), [estimate(gain, splits, study.corrected, signed=True) for gain in gains]
-        ),
-    ]
-    notes = [
-        "A drug that the patient has had can never be a target, so here every model scores it 0. "
-        "The gain is what the model had not learned of that rule. Thresholds are unchanged."
-    ]
-    return score_table(study, "masked", "Scores with seen drugs masked", models, measures, notes)
-
-
 def risks(study: Study) -> Table:
     total = study.cohort.summary.labels
     fewest = min((row.n for row in study.rows_of("macro_auc")), default=total)
     notes = [
-        f"Every visit is scored against its own labels, at a threshold of {THRESHOLD}. Macro F1 is the mean "
+        "Every visit is scored against its own labels. Macro F1 is the mean "
         "of the labels' F1; F1 (harm.) is the DSLAM paper's, the harmonic mean of macro precision "
         "and recall.",
         f"Macro AUC leaves out labels with one class in a test set: up to {total - fewest} of {total}."

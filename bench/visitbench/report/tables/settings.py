@@ -5,9 +5,12 @@ from collections.abc import Iterable
 from pathlib import PurePath
 from statistics import fmean
 
+import numpy as np
+
 from visitbench.report.grid import METHOD, model_row
 from visitbench.report.study import Study
 from visitbench.report.table import MISSING, Cell, Column, Table, number
+from visitbench.report.text import listed, unique
 from visitbench.sweep.records import ModelRecord, Trial
 from visitbench.sweep.settings import SHARED_KEYS
 
@@ -15,15 +18,17 @@ from visitbench.sweep.settings import SHARED_KEYS
 def hyperparameters(study: Study) -> Table:
     columns = [METHOD, Column("Splits"), Column("Trials"), Column("Threshold", numeric=False)]
     columns.append(Column("Hyperparameters", numeric=False, prose=True))
+    columns.append(Column("Tried", numeric=False, prose=True))
     rows = []
     for model in study.cohort.models:
         chosen = list(study.chosen(model).values())
         cells = [
             Cell(f"{len(chosen)} of {study.cohort.splits}"),
             number(fmean([len(cell.trials) for cell in study.cells(model)] or [0]), digits=1),
-            Cell(_commonest(trial.threshold for trial in chosen) if chosen else MISSING),
-            Cell(_settings(model, chosen) or MISSING),
+            Cell(_thresholds(chosen) if chosen else MISSING),
+            Cell(_settings(model, list(_varied(study, model)), chosen) or MISSING),
         ]
+        cells.append(Cell(_tried(study, model) or MISSING))
         rows.append(model_row(model, cells))
     notes = [
         "Trials: finished, in a split on average. Where splits chose differently, the commonest choice is "
@@ -34,8 +39,35 @@ def hyperparameters(study: Study) -> Table:
     return Table(name, "Chosen hyperparameters", study.setting, columns, rows, notes, study.caveats)
 
 
-def _settings(model: ModelRecord, chosen: list[Trial]) -> str:
-    keys = list(model.space) or [key for key in model.config if key in SHARED_KEYS] or list(model.config)
+def _thresholds(chosen: list[Trial]) -> str:
+    values = np.hstack([trial.threshold for trial in chosen])
+    return " to ".join(unique(f"{value:.3g}" for value in (values.min(), values.max())))
+
+
+def _varied(study: Study, model: ModelRecord) -> dict[str, list[object]]:
+    """The values that were tried, of each key that took several."""
+    configs = [trial.spec.config for cell in study.cells(model) for trial in cell.trials]
+    tried = {
+        key: [v for v in values if any(c[key] == v for c in configs)] for key, values in model.space.items()
+    }
+    return {key: values for key, values in tried.items() if len(values) > 1}
+
+
+def _tried(study: Study, model: ModelRecord) -> str:
+    varied = _varied(study, model)
+    parts = [f"{key}: {', '.join(map(_shown, values))}" for key, values in varied.items()]
+    unreached = [key for key, values in model.space.items() if key not in varied and len(values) > 1]
+    if unreached and study.chosen(model):
+        parts.append(f"the budget ended before {listed(unreached)}")
+    return "; ".join(parts)
+
+
+def _shown(value: object) -> str:
+    return f"{value:g}" if isinstance(value, float) else str(value)
+
+
+def _settings(model: ModelRecord, varied: list[str], chosen: list[Trial]) -> str:
+    keys = varied or [key for key in model.config if key in SHARED_KEYS] or list(model.config)
     values = {key: [trial.spec.config.get(key) for trial in chosen] for key in keys if chosen}
     if "encoder" in values:
         values["encoder"] = [PurePath(str(encoder)).name for encoder in values["encoder"]]
@@ -43,6 +75,6 @@ def _settings(model: ModelRecord, chosen: list[Trial]) -> str:
 
 
 def _commonest(values: Iterable[object]) -> str:
-    counts = Counter(f"{value:g}" if isinstance(value, float) else str(value) for value in values)
+    counts = Counter(map(_shown, values))
     ((value, count),) = counts.most_common(1)
     return value if len(counts) == 1 else f"{value} ({count}×)"

@@ -14,7 +14,7 @@ class MimicReader(Mimic):
         if "prescriptions" not in self.source.tables:
             raise TaskUnavailableError("No prescriptions: the MIMIC data has no PRESCRIPTIONS table.")
         table = self.table("prescriptions")
-        rows = read_with_ids(table, "hadm_id", "ndc", *table.present("drug"))
+        rows = read_with_ids(table, "hadm_id", "ndc", *table.present("drug", "route"))
         self.count_rows(table.path, len(rows))
         visits = self.admissions(len(rows))
         return DrugRecords(visits, self.placed(rows, visits, "rows"))

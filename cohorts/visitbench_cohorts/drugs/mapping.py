@@ -1,6 +1,5 @@
 """From the drugs that the data names to the drugs that models see."""
 
-import re
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -8,8 +7,10 @@ import pandas as pd
 
 from visitbench.core.errors import InputError
 from visitbench.core.ragged import Ragged
-from visitbench.core.settings import CohortSettings
+from visitbench.core.settings import CohortSettings, Protocol
 from visitbench_cohorts import limits
+from visitbench_cohorts.drugs.names import ingredients, leading_ingredient
+from visitbench_cohorts.drugs.routes import for_route, route_of
 from visitbench_cohorts.ledger import Ledger
 from visitbench_cohorts.reference.lookup import Reference
 from visitbench_cohorts.tables.categories import distinct, folded, one_spelling
@@ -37,14 +38,7 @@ class MappedDrugs:
         return dict(list(self.unmapped.items())[:_SHOWN])
 
 
-def _leading_name(text: str, known: set[str]) -> str | None:
-    """The longest run of leading words that is a known name, without any text in parentheses."""
-    words = re.sub(r"\([^)]*\)", " ", text).lower().split()
-    runs = (" ".join(words[:count]) for count in range(len(words), 0, -1))
-    return next((run for run in runs if run in known), None)
-
-
-def _classes(coding: str, codes: pd.Series, reference: Reference) -> pd.Series:
+def _classes(coding: str, codes: pd.Series, reference: Reference, protocol: Protocol) -> pd.Series:
     """The ATC-3 classes of each code under its index, which repeats where there are several."""
     if coding == "atc":
         return (
@@ -52,9 +46,25 @@ def _classes(coding: str, codes: pd.Series, reference: Reference) -> pd.Series:
         )
     table = reference.table(f"{coding}_atc")
     if coding == "name":
-        known = set(table.name)
-        codes = codes.map(lambda text: _leading_name(text, known)).astype("str")
-    return codes.rename(coding).reset_index().merge(table, on=coding).set_index("index").atc3
+        known, find = set(table.name), ingredients if protocol == "clean" else leading_ingredient
+        codes = codes.map(lambda name: find(name, known)).explode().astype("str")
+    pairs = codes.rename(coding).reset_index().merge(table, on=coding).drop_duplicates(["index", "atc3"])
+    return pairs.set_index("index").atc3
+
+
+def _by_route(classes: pd.Series, names: pd.Series, routes: pd.Series, reference: Reference) -> pd.Series:
+    """Each entry's classes that fit its route."""
+    several = classes.index.duplicated(keep=False)
+    of_entry: dict[int, set[str]] = {}
+    for entry, code in classes[several].items():
+        of_entry.setdefault(entry, set()).add(code)
+    known = reference.classes_of_names() if of_entry else {}
+    name_of, route_in = names.fillna("").tolist(), routes.fillna("").tolist()
+    kept = {}
+    for entry, codes in of_entry.items():
+        parts = (known[part] for part in ingredients(name_of[entry], known))
+        kept[entry] = sorted(for_route(codes, parts, route_of(route_in[entry], name_of[entry])))
+    return pd.concat([classes[~several], pd.Series(kept, dtype=object).explode().astype("str")])
 
 
 def _meanings(drugs: pd.Series, entries: int) -> tuple[tuple[str, ...], Ragged]:
@@ -74,7 +84,7 @@ def _check_coverage(mapped: MappedDrugs, settings: CohortSettings) -> None:
 
 
 def map_drugs(
-    rows: pd.DataFrame, settings: CohortSettings, reference: Reference, ledger: Ledger
+    rows: pd.DataFrame, settings: CohortSettings, protocol: Protocol, reference: Reference, ledger: Ledger
 ) -> MappedDrugs:
     """Try each code in turn, then the name. Rows with no code at all are mostly fluids, and are left out."""
     numbers, entries = distinct(rows.drop(columns="visit"))
@@ -82,7 +92,8 @@ def map_drugs(
     if "ndc" in entries:
         entries["ndc"] = eleven_digits(entries.ndc)
     codes = entries[[coding for coding in _CODINGS if coding in entries]]
-    called = entries.get("drug", pd.Series(index=entries.index, dtype="str"))
+    blank = pd.Series(index=entries.index, dtype="str")
+    called = entries.get("drug", blank)
     written = called
     for coding in codes:
         written = written.fillna(codes[coding])
@@ -108,16 +119,22 @@ def map_drugs(
     found = []
     for coding, column in attempts:
         if len(waiting := column[unknown].dropna()):
-            found.append(_classes(coding, waiting, reference))
+            found.append(_classes(coding, waiting, reference, protocol))
             known = found[-1].index.unique()
             unknown[known] = False
             figure = f"Rows mapped by {_CODINGS[coding]}"
             ledger.statistics[figure] = ledger.statistics.get(figure, 0) + counts[known].sum()
 
     missed = pd.Series(counts)[unknown].groupby(folded(written[unknown])).sum()
-    vocabulary, meanings = _meanings(pd.concat(found), len(entries))
+    classes = pd.concat(found)
+    if (settings.drug_classes or ("route" if protocol == "clean" else "all")) == "route":
+        classes = _by_route(
+            classes, called.fillna(entries.get("name", blank)), entries.get("route", blank), reference
+        )
+    vocabulary, meanings = _meanings(classes, len(entries))
     unmapped = missed.sort_values(ascending=False, kind="stable").to_dict()
     mapped = MappedDrugs(vocabulary, numbers, meanings, 1 - missed.sum() / coded, unmapped)
     _check_coverage(mapped, settings)
     ledger.count("mapped to an ATC-3 class", "rows", coded - missed.sum(), coded)
+    ledger.statistics["Classes for a mapped row"] = counts @ meanings.lengths / (coded - missed.sum())
     return mapped
