@@ -8,27 +8,21 @@ import sys
 import time
 from pathlib import Path
 
-from visitbench.sweep.attempt import attempt
-from visitbench.sweep.plan import make_plan
-from visitbench.sweep.planner import Planner
-from visitbench.sweep.request import Request
-from visitbench.sweep.session import recording
-from visitbench.sweep.store import Store
-from visitbench.sweep.trial import run_trial
+from visitbench.cluster.sweep import run_here
+from visitbench.planning.plan import make_plan
+from visitbench.planning.planner import Planner
+from visitbench.planning.request import Request
+from visitbench.results.session import recording
+from visitbench.store.opening import create_store
 
 ROOT = Path(__file__).resolve().parents[1]
 QUICK = "tests.stand_ins:Quick"
 
 
 def planner_for(data, out, suite="prescriptions", **changes):
-    store = Store.create(out)
-    request = Request(str(suite), [data], **{"models": [QUICK], "splits": 1, **changes})
+    store = create_store(out)
+    request = Request(str(suite), [data] if data else [], **{"models": [QUICK], "splits": 1, **changes})
     return Planner(make_plan(request, store), store)
-
-
-def try_job(planner, job):
-    key, store = job.spec.key, planner.store
-    planner.finish(key, attempt(lambda: run_trial(job.spec, store, parts=job.parts), key, store))
 
 
 def sweep(data, out, **changes):
@@ -37,7 +31,7 @@ def sweep(data, out, **changes):
     with recording(planner):
         while job := planner.take():
             jobs.append(job)
-            try_job(planner, job)
+            run_here(planner, job)
     return jobs
 
 
@@ -68,7 +62,7 @@ def rows(path):
 
 def stored_trials(out):
     """Each finished trial's record by its key. It holds the finishing time, so a rerun would change it."""
-    paths = out.glob(".store/trials/*/[0-9a-f]*/trial.json")
+    paths = out.glob(".store/trials/*/[0-9a-f]*/record.json")
     return {path.parent.name: path.read_bytes() for path in paths}
 
 

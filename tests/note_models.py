@@ -4,17 +4,20 @@ import numpy as np
 import torch
 
 from visitbench.core.context import Context
-from visitbench.core.examples import Examples, Notes
-from visitbench.core.loading import load_model_class
-from visitbench.core.model import create
+from visitbench.core.examples import Examples
+from visitbench.core.model import create, load_model_class
+from visitbench.core.notes import Notes
 from visitbench.core.ragged import Ragged
 from visitbench.core.schema import Schema
-from visitbench.evaluation.notes import macro_auc
-from visitbench.sweep.catalog import MODELS
+from visitbench.evaluation.choosing import macro_auc
+from visitbench.planning.catalog import MODELS
 
-NOTE_MODELS = [name for name, entry in MODELS.items() if entry.task == "notes"]
+NOTE_MODELS = [name for name, entry in MODELS.items() if ".notes." in entry.reference or "dslam" in name]
 SCHEMA = Schema(
-    task="notes",
+    objective="labels",
+    streams={"notes": ()},
+    reads_own=("notes",),
+    max_history=256,
     labels=("acute", "chronic"),
     descriptions=("septicemia", "acute renal failure", "essential hypertension"),
 )
@@ -46,7 +49,8 @@ def examples_of(patients, truth=None):
         truth = np.random.default_rng(0).random((len(owners), len(SCHEMA.labels))) < 0.5
     history = Ragged.from_lists(range(first, row + 1) for row, first in enumerate(firsts))
     notes = Notes.of([text for texts in patients for text in texts])
-    return Examples.of_notes(SCHEMA, owners, history, notes, Ragged.from_multi_hot(truth))
+    times, seen = np.zeros(len(owners)), Ragged.empty(len(owners))
+    return Examples(SCHEMA, owners, history, times, seen, Ragged.from_multi_hot(truth), notes=notes)
 
 
 def random_texts(visits, longest=30, seed=0):

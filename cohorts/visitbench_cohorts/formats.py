@@ -11,16 +11,17 @@ from visitbench.core.errors import InputError
 FORMATS = {
     "MIMIC-III": "A folder with ADMISSIONS and PRESCRIPTIONS, or NOTEEVENTS and DIAGNOSES_ICD",
     "MIMIC-IV": "A folder with hosp/; for notes, also MIMIC-IV-Note's discharge table",
-    "OMOP": "A folder with drug_exposure, and visit_occurrence and concept if at hand (prescriptions)",
-    "MEDS": "A folder with data/**/*.parquet and metadata/ (prescriptions)",
+    "OMOP": "A folder with drug_exposure, condition_occurrence, visit_occurrence and others of the CDM",
+    "MEDS": "A folder with data/**/*.parquet and metadata/",
     "n2c2": "The 2014 risk factor records, as folders of XML or their tar.gz archives (notes)",
-    "own table": "CSV, TSV, Parquet or xlsx, with a row for each drug or note",
+    "own table": "CSV, TSV, Parquet or xlsx, with a row for each drug or note; or a folder of such tables",
 }
 
 _TABLE = re.compile(r"(.+?)\.(?:(?:csv|tsv|txt)(?:\.gz)?|parquet|xlsx|xls)", re.IGNORECASE)
 _ONLY_MIMIC = {"admissions", "diagnoses_icd", "noteevents", "discharge"}
-_MIMIC = _ONLY_MIMIC | {"prescriptions", "patients", "icustays"}
-_OMOP = {"drug_exposure", "visit_occurrence", "concept"}
+_MIMIC = _ONLY_MIMIC | {"prescriptions", "procedures_icd", "patients", "icustays"}
+_ONLY_OMOP = {"drug_exposure", "condition_occurrence", "procedure_occurrence", "visit_occurrence"}
+_OMOP = _ONLY_OMOP | {"concept", "person", "death"}
 _DEPTH = 6  # `wget -r` leaves physionet.org/files/NAME/VERSION/, then hosp/ or MEDS's data/train/
 
 N2C2_RECORD = re.compile(r"(\d+)-(\d+)\.xml", re.IGNORECASE)
@@ -34,6 +35,8 @@ class Source:
     """The files that have a set role, by their lower-case names without endings."""
     parts: tuple[Path, ...] = ()
     """The files whose names mean nothing: shards, records or own tables."""
+    named: tuple[Path, ...] = ()
+    """Those of them that --data names itself."""
 
     @property
     def files(self) -> tuple[Path, ...]:
@@ -97,7 +100,7 @@ def _own(data: Sequence[Path]) -> Source:
     parts = tuple(dict.fromkeys(path for path in tables if path not in labels))
     if not parts:
         raise InputError(f"No data found in {', '.join(map(str, data))}. It may be: {', '.join(FORMATS)}.")
-    return Source("own", _by_name(labels, {"labels"}), parts)
+    return Source("own", _by_name(labels, {"labels"}), parts, tuple(path for path in parts if path in data))
 
 
 def recognise(data: Sequence[Path]) -> Source:
@@ -109,14 +112,14 @@ def recognise(data: Sequence[Path]) -> Source:
     records = _n2c2_files(files)
     shards = tuple(shard for path in data if path.is_dir() for shard in _meds_shards(path))
     found = {}
-    if "drug_exposure" in names:
+    if names & _ONLY_OMOP:
         found["OMOP"] = Source("omop", _by_name(files, _OMOP))
     # A single file is the user's own table, whatever its name.
     if names & _ONLY_MIMIC and files != list(data[:1]):
         found["MIMIC"] = Source("mimic", _by_name(files, _MIMIC))
     if records:
         found["n2c2"] = Source("n2c2", {}, records)
-    if shards and not names & {"drug_exposure", *_ONLY_MIMIC}:
+    if shards and not names & (_ONLY_OMOP | _ONLY_MIMIC):
         found["MEDS"] = Source("meds", {}, shards)
     if len(found) > 1:
         raise InputError(f"The data holds both {' and '.join(found)} files. Give the folder of one of them.")

@@ -1,79 +1,86 @@
 """Cohorts, built once. Finding one again reads no source file and imports no table library."""
 
-import json
 import shutil
-from hashlib import sha256
 from pathlib import Path
 
 from filelock import FileLock
 from pydantic import BaseModel, ValidationError
 
-from visitbench.core import summary as core_summary
+from visitbench.core.code import code_digest
 from visitbench.core.files import write_text
-from visitbench.core.summary import CohortRequest, CohortSummary
-from visitbench_cohorts.digests import content_digest, stamp
+from visitbench.core.fingerprints import Stamp, digest_of
+from visitbench.core.loading import reference_to
+from visitbench.core.summary import CohortSummary
+from visitbench.core.task import CohortRequest, load_task
 from visitbench_cohorts.errors import plain_file_errors
 from visitbench_cohorts.formats import Source, recognise
 from visitbench_cohorts.reference.location import find_reference, reference_files
 
 
-class _Entry(BaseModel):
+class _Built(BaseModel):
     summary: CohortSummary
-    contents: dict[str, str]
-    """A digest of each file in the cohort's folder."""
+    sources: list[Stamp]
+    """Of the source's files and then the reference tables."""
+    contents: dict[str, Stamp]
+    """Of each file in the cohort's folder."""
 
 
-def _code() -> list[str]:
-    packages = Path(__file__).parent, Path(core_summary.__file__).parent
-    return [content_digest(path) for package in packages for path in sorted(package.rglob("*.py"))]
+def _reference_files(request: CohortRequest) -> list[Path]:
+    return list(reference_files(folder).values()) if (folder := find_reference(request)) else []
 
 
-def _key(request: CohortRequest, source_stamps: object) -> str:
-    reference = find_reference(request)
-    stamps = [stamp(path) for path in reference_files(reference).values()] if reference else None
-    decisive = request.task, request.protocol, request.settings.model_dump(), source_stamps, stamps, _code()
-    return sha256(json.dumps(decisive, sort_keys=True).encode()).hexdigest()[:32]
+def _index_file(request: CohortRequest, source: Source, folder: Path) -> Path:
+    files = [
+        (path.name, path.stat().st_size, path in source.named)
+        for path in (*source.files, *_reference_files(request))
+    ]
+    code = code_digest("visitbench_cohorts.build:build_cohort", reference_to(load_task(request.task)))
+    settings = request.settings.model_dump(mode="json")
+    return folder / "index" / f"{digest_of([request.task, request.protocol, settings, files, code])}.json"
 
 
-def _contents(cohort: Path) -> dict[str, str]:
-    return {path.name: content_digest(path) for path in cohort.glob("*.*")}
+def _contents(cohort: Path) -> dict[str, Stamp]:
+    return {path.name: Stamp.of(path, portable=True) for path in cohort.glob("*.*")}
 
 
-def _recall(entry_file: Path, folder: Path) -> CohortSummary | None:
+def _recall(request: CohortRequest, source: Source, folder: Path) -> CohortSummary | None:
     try:
-        entry = _Entry.model_validate_json(entry_file.read_bytes())
-        return entry.summary if _contents(folder / entry.summary.digest) == entry.contents else None
+        built = _Built.model_validate_json(_index_file(request, source, folder).read_bytes())
     except (OSError, ValidationError):
         return None
+    stamped = [*zip(built.sources, (*source.files, *_reference_files(request)), strict=True)]
+    stamped += [(stamp, folder / built.summary.digest / name) for name, stamp in built.contents.items()]
+    return built.summary if all(stamp.holds(path) for stamp, path in stamped) else None
 
 
-def _build(request: CohortRequest, source: Source, folder: Path) -> _Entry:
+def _build(request: CohortRequest, source: Source, folder: Path) -> _Built:
     from visitbench_cohorts.build import build_cohort
 
-    cohort, summary = build_cohort(request, source)
+    stamps = {path: Stamp.of(path) for path in source.files}
+    cohort, summary = build_cohort(request, source, stamps)
     place, fresh = folder / summary.digest, folder / ".fresh"
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(folder / ".lock"):
         shutil.rmtree(fresh, ignore_errors=True)
         cohort.save(fresh)
-        contents = _contents(fresh)
         # A sound copy stays where it is, since a running sweep may be reading it.
-        if _contents(place) == contents:
+        if all(stamp.holds(place / name) for name, stamp in _contents(fresh).items()):
             shutil.rmtree(fresh)
         else:
             shutil.rmtree(place, ignore_errors=True)
             fresh.rename(place)
-    return _Entry(summary=summary, contents=contents)
+        contents = _contents(place)
+    # Building may have fetched the reference tables, so they are stamped last.
+    sources = [*(stamps[path] for path in source.files), *map(Stamp.of, _reference_files(request))]
+    return _Built(summary=summary, sources=sources, contents=contents)
 
 
 @plain_file_errors()
 def prepare_cohort(request: CohortRequest, folder: Path) -> CohortSummary:
     """Describe the cohort, and see to it that `Cohort.load(folder / summary.digest)` works."""
     source = recognise(request.data)
-    stamps = [(*stamp(path), path in request.data) for path in source.files]
-    if summary := _recall(folder / "index" / f"{_key(request, stamps)}.json", folder):
+    if summary := _recall(request, source, folder):
         return summary
-    entry = _build(request, source, folder)
-    # Building may have fetched the reference tables, which are part of the key.
-    write_text(folder / "index" / f"{_key(request, stamps)}.json", entry.model_dump_json())
-    return entry.summary
+    built = _build(request, source, folder)
+    write_text(_index_file(request, source, folder), built.model_dump_json())
+    return built.summary

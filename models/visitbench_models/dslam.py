@@ -15,15 +15,16 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from visitbench.core.context import Context
-from visitbench.core.examples import Examples, Notes
+from visitbench.core.examples import Examples
 from visitbench.core.explanation import WordWeights
 from visitbench.core.model import Footprint, Space
+from visitbench.core.notes import Notes
 from visitbench.core.schema import Schema
-from visitbench.training.bert import Bert, BertConfig, bert_encoder, bert_footprint, bert_space
-from visitbench.training.losses import base_rate_logits, bce
-from visitbench.training.notes import NoteBatch, NoteNetwork, keep_scale
-from visitbench.training.packing import Packing
-from visitbench.training.pooling import MatchAttention, mean_pool
+from visitbench.layers.losses import base_rate_logits, bce
+from visitbench.layers.packing import Packing
+from visitbench.layers.pooling import MatchAttention, mean_pool
+from visitbench.text.bert import Bert, BertConfig, bert_encoder, bert_footprint, bert_space, load_libraries
+from visitbench.text.notes import NoteBatch, NoteNetwork, keep_scale
 from visitbench_models.dslam_history import History
 
 
@@ -154,6 +155,11 @@ class Dslam(NoteNetwork):
         tokens = (self.read(table, np.array([row]), attention)[0].cpu().numpy() for row in notes.rows)
         words, weights = zip(*map(self.encoder.words, notes, tokens), strict=True)
         return WordWeights(list(words), list(weights))
+
+    @classmethod
+    def warm_up(cls, config: DslamConfig) -> None:
+        super().warm_up(config)
+        load_libraries(config)
 
     @classmethod
     def searched(cls, config: DslamConfig, schema: Schema) -> Space:

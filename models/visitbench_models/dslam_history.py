@@ -5,7 +5,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
-from visitbench.training.notes import keep_scale
+from visitbench.text.notes import keep_scale
 
 
 class History(nn.Module):

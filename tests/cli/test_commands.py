@@ -114,10 +114,7 @@ def test_the_listed_suite_file_and_metrics_are_the_real_ones(cli, simulated_mimi
     (tmp_path / "mine.toml").write_text(cli("list", "--suite", "demo"))
     sweep(simulated_mimic, tmp_path, suite=tmp_path / "mine.toml", models=["popularity", "prevalence"])
     listed = set(re.findall(r"[\w@:]+", cli("list")))
-    metrics = {
-        re.sub(r"(?<=^hit@)\d|(?<=^ndcg@)\d", "K", row["metric"])
-        for row in rows(tmp_path / "mine/scores.csv")
-    }
+    metrics = {re.sub(r"(?<=@)\d+", "K", row["metric"]) for row in rows(tmp_path / "mine/scores.csv")}
     assert {re.sub(":.*", ":LABEL", metric) for metric in metrics} <= listed
 
 
@@ -129,7 +126,7 @@ def test_every_help_has_an_example(cli, command):
 
 
 def test_the_light_commands_import_nothing_heavy():
-    code = "import sys, visitbench.cli.main, visitbench.sweep.status; print(*sys.modules)"
+    code = "import sys, visitbench.cli.main, visitbench.results.status; print(*sys.modules)"
     loaded = subprocess.run(
         [sys.executable, "-c", code], check=True, capture_output=True, text=True
     ).stdout.split()

@@ -7,10 +7,11 @@ import sys
 
 import pytest
 
-from tests.harness import ROOT, bench, rows, stored_trials
+from tests.harness import ROOT, bench, rows, start, stored_trials
+from visitbench import api
 
 GUIDE = (ROOT / "docs/adding-a-model.md").read_text()
-NETWORK, FOREST, DEBUGGING, NOTEBOOK = re.findall(r"```python\n(.*?)```", GUIDE, re.S)
+NETWORK, FOREST, NOTEBOOK = re.findall(r"```python\n(.*?)```", GUIDE, re.S)
 
 
 @pytest.fixture
@@ -47,9 +48,41 @@ def test_the_network_passes_the_check_runs_on_ray_and_alone_reruns_when_edited(f
     assert "3 trials done, 3 to do" in bench(*run, "--dry-run", cwd=folder)
 
 
-def test_one_trial_runs_without_ray(folder):
-    score, ray = python(DEBUGGING + "import sys; print('ray' in sys.modules)", folder).split()
-    assert (0 < float(score) < 1, ray) == (True, "False")
+def test_a_local_run_stops_at_a_breakpoint_without_ray(folder):
+    (folder / "my_forest.py").write_text(
+        FOREST.replace("        self.forest.fit", "        breakpoint()\n        self.forest.fit")
+    )
+    run = [
+        "run",
+        "--suite",
+        "demo",
+        "--models",
+        "my_forest:Forest",
+        "--splits",
+        1,
+        "--set",
+        "trees=3",
+        "--local",
+    ]
+    process = start(*run, cwd=folder, stdin=subprocess.PIPE)
+    said, _ = process.communicate("p self.config.trees, 'ray' in __import__('sys').modules\ncontinue\n", 200)
+    assert (process.returncode, "(3, False)" in said) == (0, True)
+    assert len(stored_trials(folder / "results")) == 1
+
+
+def test_a_notebook_may_give_settings_as_dictionaries(tmp_path):
+    lines = (f"p{p},{v},{v},d{(p + v) % 4}" for p in range(9) for v in range(2))
+    (tmp_path / "own.csv").write_text("\n".join(["MRN,visit_id,time,drug", *lines]))
+    settings = {"cohort.columns": {"patient_id": "MRN"}}
+    found = api.run(
+        "prescriptions",
+        data=tmp_path / "own.csv",
+        out=tmp_path,
+        models="popularity",
+        settings=settings,
+        local=True,
+    )
+    assert found.split.nunique() == 7
 
 
 def test_a_notebook_gets_scores_as_a_data_frame(folder):
@@ -71,5 +104,5 @@ def test_a_model_that_imports_torch_late_is_still_seeded(folder):
         "random_state=context.seed", "random_state=int(__import__('torch').randint(999, ()))"
     )
     (folder / "late.py").write_text(late)
-    code = "import sys; from visitbench.core.loading import load_model_class as load; load('late:Forest')"
+    code = "import sys; from visitbench.core.model import load_model_class as load; load('late:Forest')"
     assert python(f"{code}; print('torch' in sys.modules)", folder).strip() == "True"

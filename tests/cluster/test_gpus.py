@@ -5,8 +5,8 @@ from collections import Counter
 import pytest
 
 from tests.harness import bench, fits, sweep
-from visitbench.sweep.predictions import read_arrays, read_predictions
-from visitbench.sweep.results import load_results
+from visitbench.results.runs import load_results
+from visitbench.store.predictions import read_arrays, read_predictions
 
 
 def most_at_once(found):
@@ -51,7 +51,7 @@ def test_two_workers_through_ray_train_agree_with_one(simulated_mimic, tmp_path)
     bench(*run, *(f"--set={k}={v}" for k, v in settings.items()), env={"BENCH_LOGICAL_RESOURCES": 1})
     (one,), (two,) = (load_results(tmp_path / name) for name in ("one", "two"))
     alone, together = (
-        read_predictions(results.store, results.cells[0].chosen).scores for results in (one, two)
+        next(read_predictions(results.store, results.searches[0].chosen, "test")) for results in (one, two)
     )
     assert together == pytest.approx(alone, abs=1e-4)
-    assert read_arrays(two.store, two.cells[0].chosen)["workers"] == 2
+    assert read_arrays(two.store, two.searches[0].chosen)["workers"] == 2

@@ -11,7 +11,7 @@ import pytest
 from tests.harness import bench, finish, fits, start, stored_trials, sweep, wait_until
 from visitbench.cluster.preflight import compare_node
 from visitbench.core.errors import InputError
-from visitbench.sweep.store import Store
+from visitbench.store.store import Store
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@ import pytest
 
 from visitbench.cluster.resources import Phase, Resources, local_resources, phases
 from visitbench.core.errors import InputError
-from visitbench.sweep.suite import load_suite
+from visitbench.planning.suite import load_suite
 
 SUITE = load_suite("mimic_full")
 

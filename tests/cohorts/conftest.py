@@ -1,9 +1,7 @@
 import pytest
 
-from tests.cohorts.making import Built, mimic_reference
+from tests.cohorts.making import Built, mimic_reference, request_for
 from visitbench.core.cohort import Cohort
-from visitbench.core.settings import CohortSettings
-from visitbench.core.summary import CohortRequest
 from visitbench_cohorts.prepare import prepare_cohort
 from visitbench_cohorts.simulator import simulate
 
@@ -31,7 +29,7 @@ def store(tmp_path):
 def build(store):
     def build(*data, task="prescriptions", reference=None, protocol="clean", **settings):
         summary = prepare_cohort(
-            CohortRequest(task, data, reference, CohortSettings(**settings), protocol), store
+            request_for(task, *data, reference=reference, protocol=protocol, **settings), store
         )
         return Built(summary, Cohort.load(store / summary.digest))
 

@@ -7,9 +7,14 @@ from dataclasses import dataclass
 
 from visitbench.core.cohort import Cohort
 from visitbench.core.summary import CohortSummary
+from visitbench.core.task import CohortRequest, load_task
 
 ASPIRIN, INSULIN, HEPARIN, UNLISTED = "00002140701", "00338004904", "63323026200", "99999999999"
 DRUG_HEADER, NOTE_HEADER = "patient_id visit_id time drug", "patient_id visit_id time text labels"
+
+
+def request_for(task, *data, reference=None, protocol="clean", **settings):
+    return CohortRequest(task, data, load_task(task).settings_class()(**settings), reference, protocol)
 
 
 def as_csv(header, rows, **dialect):

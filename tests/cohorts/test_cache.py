@@ -13,9 +13,10 @@ from visitbench_cohorts import prepare
 PREPARE = """
 import sys
 from pathlib import Path
-from visitbench.core.summary import CohortRequest
+from visitbench.core.task import CohortRequest, load_task
 from visitbench_cohorts.prepare import prepare_cohort
-summary = prepare_cohort(CohortRequest("prescriptions", (Path(sys.argv[1]),)), Path(sys.argv[2]))
+settings = load_task("prescriptions").settings_class()()
+summary = prepare_cohort(CohortRequest("prescriptions", (Path(sys.argv[1]),), settings), Path(sys.argv[2]))
 print(summary.digest, "pandas" in sys.modules or "pyarrow" in sys.modules)
 """
 
@@ -66,7 +67,7 @@ def test_each_setting_protocol_and_version_of_the_code_is_built_once(build, path
     variants = [{}, {"repeats": True}, {"max_history": 2}]
     assert len({build(path, **variant).digest for variant in variants * 2}) == len(builds) == 3
     assert build(path, repeats=True, protocol="published").visits == ["2"]
-    monkeypatch.setattr(prepare, "_code", lambda: ["edited"])
+    monkeypatch.setattr(prepare, "code_digest", lambda *_: "edited")
     build(path)
     assert len(builds) == 5
 
@@ -82,7 +83,7 @@ def flip_a_bit(folder):
     [
         shutil.rmtree,
         flip_a_bit,
-        lambda folder: (folder / "schema.json").unlink(),
+        lambda folder: (folder / "cohort.json").unlink(),
         lambda folder: next(folder.parent.glob("index/*")).write_text("{"),
     ],
 )

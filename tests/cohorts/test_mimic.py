@@ -3,9 +3,18 @@ import gzip
 import pyarrow as pa
 import pytest
 
-from tests.cohorts.making import ASPIRIN, HEPARIN, INSULIN, UNLISTED, admissions, drug_examples, save, table
+from tests.cohorts.making import (
+    ASPIRIN,
+    HEPARIN,
+    INSULIN,
+    UNLISTED,
+    admissions,
+    drug_examples,
+    request_for,
+    save,
+    table,
+)
 from visitbench.core.errors import InputError, TaskUnavailableError
-from visitbench.core.summary import CohortRequest
 from visitbench_cohorts.scoring import read_patients
 from visitbench_cohorts.sources.mimic.hospital_course import hospital_course
 
@@ -89,7 +98,9 @@ def test_odd_stays_are_counted_and_kept_in_admission_order(drugs, data):
     table(data / "ADMISSIONS.csv", "SUBJECT_ID HADM_ID ADMITTIME DISCHTIME", stays)
     prescribe(data, [(1, "x", ASPIRIN), (2, "x", INSULIN), (3, "x", HEPARIN)])
     built = drugs()
-    assert built.visits == ["2", "1"]
+    # Undated drugs date from their stay's end, so the stay inside the first has nothing to read.
+    assert (built.visits, built.dropped("with an earlier visit to read")) == (["1"], 1)
+    assert drug_examples(built.cohort)[0][2] == [["C05B"], ["A10A"]]
     assert built.summary.statistics.items() >= {
         ("Stays that end before they start", 1),
         ("Stays that overlap another", 1),
@@ -202,7 +213,7 @@ def test_the_icu_filter_keeps_adults_with_one_stay_and_no_transfer(notes, data):
     rows = [note(stay, stay, "text") for stay in range(1, 6)]
     assert notes(rows).visits == ["2"]
     assert len(notes(rows, icu_filter=False).visits) == 5
-    new = read_patients(CohortRequest("notes", (data,)), notes(rows).cohort.schema)
+    new = read_patients(request_for("notes", data), notes(rows).cohort.schema)
     assert new.cohort.visit_ids.to_pylist() == ["2"]
 
 

@@ -4,9 +4,8 @@ from datetime import datetime
 import pandas as pd
 import pytest
 
-from tests.cohorts.making import ASPIRIN, HEPARIN, INSULIN, drug_examples, save, table
+from tests.cohorts.making import ASPIRIN, HEPARIN, INSULIN, drug_examples, request_for, save, table
 from visitbench.core.errors import InputError, TaskUnavailableError
-from visitbench.core.summary import CohortRequest
 from visitbench_cohorts.scoring import read_patients
 
 EXPOSURE = "person_id visit_occurrence_id drug_exposure_start_date drug_concept_id drug_source_value"
@@ -94,12 +93,13 @@ def test_meds_without_admissions_uses_an_id_column_or_else_days(build, data, ref
     assert build(meds(data, events, **columns), reference=reference).visits == visits
 
 
-@pytest.mark.parametrize("columns", [{}, {"hadm_id": [1, 2, None, 2, None, 1, None]}])
+@pytest.mark.parametrize("columns", [{}, {"hadm_id": [1, None, 2, None, 2, None, 1, None]}])
 def test_a_meds_stay_outlasts_one_inside_it_wherever_wget_leaves_the_files(build, data, columns):
-    codes = "ADMISSION ADMISSION DRUG//inner DISCHARGE DRUG//outer DISCHARGE DRUG//after"
+    codes = "ADMISSION DRUG//early ADMISSION DRUG//inner DISCHARGE DRUG//outer DISCHARGE DRUG//after"
     meds(data / "physionet.org/files/demo/1.0", list(enumerate(codes.split(), 1)), **columns)
     built = build(data, drug_mapping="none")
-    assert (drug_examples(built.cohort)[0][2], built.targets) == ([["outer"]], [["inner"]])
+    assert (drug_examples(built.cohort)[0][2], built.targets) == ([["early"]], [["inner"]])
+    assert built.summary.statistics["Drugs cut for coming after a later example's moment"] == 1
     assert built.dropped("within a visit") == 1
 
 
@@ -126,7 +126,7 @@ def test_n2c2_reads_only_the_text_and_the_top_level_tags(build, records):
     built = build(records, task="notes")
     assert (built.texts, built.targets) == (["earlier", "later <b> & more"], [["DIABETES"], ["CAD"]])
     assert build(records, task="notes", mentions_only=True).targets == [["DIABETES"], []]
-    assert list(built.summary.files) == ["*.xml"] and "not the full release" in built.summary.caveats[0]
+    assert list(built.summary.files) == ["records"] and "not the full release" in built.summary.caveats[0]
     with pytest.raises(TaskUnavailableError):
         build(records)
 
@@ -158,7 +158,7 @@ def test_n2c2_sets_without_risk_factor_tags_can_be_scored_but_not_learned(build,
     for path in other, packed:
         with pytest.raises(InputError, match=f"{path.name}.* has a risk factor tag"):
             build(records, path, task="notes")
-    assert read_patients(CohortRequest("notes", (other,)), schema).cohort.visit_ids.to_pylist() == ["200-01"]
+    assert read_patients(request_for("notes", other), schema).cohort.visit_ids.to_pylist() == ["200-01"]
 
 
 def test_an_n2c2_record_without_conditions_is_a_negative(build, records):

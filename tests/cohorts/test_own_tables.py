@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 from tests.cohorts.making import ASPIRIN, DRUG_HEADER, HEPARIN, INSULIN, NOTE_HEADER, as_csv, save, table
+from visitbench.core import limits
 from visitbench.core.errors import InputError, TaskUnavailableError
-from visitbench_cohorts import limits
 
 ROWS = [
     ("007", 30, "2023-12-30", "café extract"),

@@ -10,7 +10,7 @@ from scipy.special import ndtr
 
 from visitbench.evaluation.comparisons import LEVEL, against, best_of, paired_p
 from visitbench.evaluation.intervals import mean_interval
-from visitbench.evaluation.splits import TEST_SHARE
+from visitbench.evaluation.splitters import TEST_SHARE, RandomSplits
 
 PATIENTS, FEATURES, MODELS = 300, 5, 10
 _SIGNAL = 0.3
@@ -50,10 +50,10 @@ def null_rates(splits: int, cohorts: int, seed: int = 0) -> dict[str, Rates]:
     for _ in range(cohorts):
         models = {model: dict(enumerate(row)) for model, row in enumerate(accuracies(splits, rng).tolist())}
         for test, outcomes in found.items():
-            corrected = test == "corrected"
-            intervals = [mean_interval([*scores.values()], corrected) for scores in models.values()]
-            pair = paired_p(models[0], models[1], corrected)
-            column = min(against(best_of(models), models, corrected).values())
+            overlap = RandomSplits().design.overlap if test == "corrected" else 0
+            intervals = [mean_interval([*scores.values()], overlap) for scores in models.values()]
+            pair = paired_p(models[0], models[1], overlap)
+            column = min(against(best_of(models), models, overlap).values())
             outcomes.append(
                 (np.mean([at.low <= true <= at.high for at in intervals]), pair < LEVEL, column < LEVEL)
             )

@@ -14,27 +14,27 @@ def by_split(values):
 def test_the_plain_test_is_scipys_paired_t_test(splits):
     first, second = np.random.default_rng(splits).random((2, splits))
     expected = stats.ttest_rel(first, second).pvalue
-    assert paired_p(by_split(first), by_split(second), corrected=False) == pytest.approx(expected)
+    assert paired_p(by_split(first), by_split(second), 0) == pytest.approx(expected)
 
 
 def test_the_corrected_test_matches_a_worked_example():
     # The gaps have mean 0.03 and variance 0.00025, so t = 0.03 / sqrt(0.00025 * (1/5 + 20/80)) = sqrt(8).
     first, second = by_split([0.51, 0.62, 0.43, 0.54, 0.55]), by_split([0.5, 0.6, 0.4, 0.5, 0.5])
-    assert paired_p(first, second) == pytest.approx(2 * stats.t.sf(8**0.5, 4))
-    assert paired_p(second, first) == pytest.approx(0.04742, abs=1e-5)
+    assert paired_p(first, second, 0.25) == pytest.approx(2 * stats.t.sf(8**0.5, 4))
+    assert paired_p(second, first, 0.25) == pytest.approx(0.04742, abs=1e-5)
 
 
 def test_only_splits_that_both_models_finished_are_paired():
     first, second = {0: 0.9, 1: 0.5, 2: 0.7, 4: 0.6}, {4: 0.3, 3: 0.0, 2: 0.6, 1: 0.45}
     expected = stats.ttest_rel([0.5, 0.7, 0.6], [0.45, 0.6, 0.3]).pvalue
-    assert paired_p(first, second, corrected=False) == pytest.approx(expected)
-    assert paired_p({0: 0.9, 1: 0.5}, {1: 0.4, 2: 0.3}) is None
+    assert paired_p(first, second, 0) == pytest.approx(expected)
+    assert paired_p({0: 0.9, 1: 0.5}, {1: 0.4, 2: 0.3}, 0) is None
 
 
 def test_equal_gaps_fall_back_on_the_sign_test():
     scores = by_split([0.1, 0.7, 0.3])
-    assert paired_p(scores, scores) == 1
-    assert paired_p(by_split([0.3, 0.9, 0.5]), scores) == pytest.approx(stats.binomtest(3, 3).pvalue)
+    assert paired_p(scores, scores, 0) == 1
+    assert paired_p(by_split([0.3, 0.9, 0.5]), scores, 0) == pytest.approx(stats.binomtest(3, 3).pvalue)
 
 
 def test_holm_matches_a_worked_example():
@@ -45,8 +45,8 @@ def test_holm_matches_a_worked_example():
 
 def test_a_model_that_cannot_be_tested_is_not_counted_in_the_family():
     best, other = by_split([0.9, 0.8, 0.7]), by_split([0.5, 0.5, 0.2])
-    assert against("best", {"best": best, "other": other, "new": {0: 0.1}}) == {
-        "other": paired_p(other, best)
+    assert against("best", {"best": best, "other": other, "new": {0: 0.1}}, 0) == {
+        "other": paired_p(other, best, 0)
     }
 
 

@@ -16,9 +16,7 @@ def test_the_interval_is_scipys_student_interval(splits):
 
 def test_the_corrected_interval_matches_a_worked_example():
     # The variance is 0.025, so the error is sqrt(0.025 * (1/5 + 20/80)) = 0.106066; t(0.975, 4) = 2.776445.
-    assert mean_interval([0.1, 0.2, 0.3, 0.4, 0.5], corrected=True).half_width == pytest.approx(
-        0.294486, 1e-5
-    )
+    assert mean_interval([0.1, 0.2, 0.3, 0.4, 0.5], overlap=0.25).half_width == pytest.approx(0.294486, 1e-5)
 
 
 def test_one_split_has_a_mean_and_no_interval():
@@ -27,4 +25,4 @@ def test_one_split_has_a_mean_and_no_interval():
 
 
 def test_equal_scores_have_an_interval_of_no_width():
-    assert mean_interval([0.5] * 3, corrected=True).half_width == 0
+    assert mean_interval([0.5] * 3, overlap=0.25).half_width == 0

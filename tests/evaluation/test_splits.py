@@ -5,7 +5,11 @@ import pytest
 
 from visitbench.contract import planted
 from visitbench.core.errors import InputError
-from visitbench.evaluation.splits import make_split
+from visitbench.evaluation.splitters import RandomSplits
+
+
+def make_split(cohort, seed, repeat, protocol="clean"):
+    return RandomSplits(seed=seed, choose_on_test=protocol == "published").draw(cohort, repeat)
 
 
 def patients(cohort, rows):

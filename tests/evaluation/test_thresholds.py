@@ -13,7 +13,7 @@ def every_cut(scores):
 @pytest.mark.parametrize("levels", [2, 5, 10_000])
 @pytest.mark.parametrize("scale", [1, 0.01])
 def test_no_threshold_at_any_value_has_a_higher_jaccard(levels, scale, monkeypatch):
-    monkeypatch.setattr(thresholds, "_SCORES_AT_ONCE", 40)
+    monkeypatch.setattr("visitbench.core.ragged._CELLS_AT_ONCE", 40)
     truth, noise = sample(levels, levels, (20, 6))
     scores = ((noise + 0.4 * truth) * scale / 1.4).astype(np.float32)
 

@@ -22,7 +22,7 @@ def plain_twin(model):
 def with_uneven_visits(examples):
     rng, drugs = np.random.default_rng(0), len(examples.schema.drugs)
     visits = [np.sort(rng.permutation(drugs)[: rng.integers(1, 12)]) for _ in range(len(examples.drugs))]
-    return replace(examples, drugs=Ragged.from_lists(visits))
+    return replace(examples, codes={"drugs": Ragged.from_lists(visits)})
 
 
 UNEVEN = with_uneven_visits(EXAMPLES)
@@ -71,7 +71,7 @@ def test_scores_ignore_the_order_of_drugs_batch_mates_and_padding(route):
     scores = model.predict(UNEVEN)
     shuffled = Ragged.from_lists(rng.permutation(UNEVEN.drugs[row]) for row in range(len(UNEVEN.drugs)))
     alone = [model.predict(UNEVEN.take(np.array([row])))[0] for row in range(len(UNEVEN))]
-    np.testing.assert_allclose(model.predict(replace(UNEVEN, drugs=shuffled)), scores, atol=1e-5)
+    np.testing.assert_allclose(model.predict(replace(UNEVEN, codes={"drugs": shuffled})), scores, atol=1e-5)
     np.testing.assert_allclose(alone, scores, atol=1e-5)
 
 

@@ -9,15 +9,24 @@ from html.parser import HTMLParser
 
 import pytest
 
+from visitbench.report.build import write_report
 from visitbench.report.formats import spreadsheet
-from visitbench.report.study import Study
-from visitbench.sweep.scores import score_rows
+from visitbench.report.studies import studies_of
+from visitbench.results.scores import score_rows, score_run
 
 AWKWARD = "=<b>R&D_5%</b> $x^2$ [red]é|ü*β中"
 
 
 def study_of(results, corrected=False):
-    return Study.all_of(results, score_rows(results), corrected)[0]
+    return studies_of(score_run(results, corrected))[0]
+
+
+def rows_of(results):
+    return score_rows(score_run(results))
+
+
+def report(runs, corrected=True, joined=True):
+    return write_report([(results, score_run(results, corrected)) for results in runs], joined)
 
 
 def csv_rows(text):

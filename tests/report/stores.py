@@ -8,16 +8,18 @@ from zlib import crc32
 import numpy as np
 
 from visitbench.core.cohort import Cohort
-from visitbench.core.settings import CohortSettings
-from visitbench.core.summary import CohortSummary, Step
-from visitbench.core.trial import TrialSpec
-from visitbench.evaluation.splits import make_split
-from visitbench.sweep.catalog import MODELS, Entry
-from visitbench.sweep.predictions import Predictions, read_scores, write_predictions
-from visitbench.sweep.records import CellRecord, CohortRecord, Failure, ModelRecord, RunRecord, Trial
-from visitbench.sweep.results import Results
-from visitbench.sweep.settings import parse_model
-from visitbench.sweep.store import Store
+from visitbench.core.summary import CohortSummary, Step, Wording
+from visitbench.core.task import load_task
+from visitbench.evaluation.splitters import RandomSplits
+from visitbench.planning.catalog import MODELS
+from visitbench.planning.settings import parse_model
+from visitbench.results.runs import Results
+from visitbench.results.scores import score_run
+from visitbench.store.cohorts import read_split, write_split
+from visitbench.store.opening import create_store
+from visitbench.store.predictions import write_arrays, write_predictions
+from visitbench.store.records import CohortRecord, Entrant, Failure, RunRecord, SearchRecord, Trial, TrialSpec
+from visitbench.store.store import Store
 
 FAILURE_MESSAGE = "ValueError: cannot read the chart of Jane Roe"
 _SKILLS = {"control": 0.6, "baseline": 0.9, "user": 1.0, "ablation": 1.2, "proposed": 1.4}
@@ -39,31 +41,43 @@ class Experiment:
     config: Mapping[str, object] = field(default_factory=dict)
     summary: Mapping[str, object] = field(default_factory=dict)
     left_out: Mapping[str, str] = field(default_factory=dict)
+    capped: Sequence[str] = ()
+    splitter: object = None
 
 
 def build_run(
     out: Path, experiments: Mapping[str, Experiment], name: str = "study", trials: int = 1, **details: object
 ) -> Results:
     """`details` are further fields of the run's record."""
-    store = Store.create(out)
+    store = create_store(out)
     defaults = {"suite": name, "protocol": "clean", "seed": 0, "skipped": {}}
     search = "greedy" if trials > 1 else "none"
     run = RunRecord(name=name, trials=trials, search=search, cohorts=[], **defaults | details)
     for cohort_name, experiment in experiments.items():
         experiment.cohort.save(store.cohorts / experiment.cohort.digest)
-        record = _cohort_record(cohort_name, experiment, trials)
+        record = _cohort_record(store, run, cohort_name, experiment)
         run.cohorts.append(record)
         for model in record.models:
-            run.cells += [_cell(store, run, record, experiment, model, at) for at in range(record.splits)]
+            run.searches += [
+                _search(store, run, record, experiment, model, at) for at in range(record.splits)
+            ]
     store.write_run(run)
-    return Results.of(store, run)
+    score_run(results := Results.of(store, run))  # As the workers of a real run do.
+    return results
 
 
-def _cohort_record(name: str, experiment: Experiment, trials: int) -> CohortRecord:
+def _cohort_record(store: Store, run: RunRecord, name: str, experiment: Experiment) -> CohortRecord:
     cohort, patients = experiment.cohort, len(experiment.cohort.patient_ids)
+    task = load_task("notes" if "notes" in cohort.schema.streams else "prescriptions")
+    settings = task.settings_class()(**({"repeats": True} if cohort.schema.repeats else {}))
+    splitter = experiment.splitter or RandomSplits(experiment.splits, run.seed, run.protocol == "published")
+    splits, design = splitter.split(cohort)
     summary = {
         "digest": cohort.digest,
-        "task": cohort.schema.task,
+        "task": "notes" if "notes" in cohort.schema.streams else "prescriptions",
+        "objective": cohort.schema.objective,
+        "wording": Wording(target=task(settings).target, label=task.label),
+        "attributes": [name for name in cohort.facts if " " not in name],
         "source": "own table",
         "files": {"visits.csv": "0123"},
         "patients": patients,
@@ -78,37 +92,41 @@ def _cohort_record(name: str, experiment: Experiment, trials: int) -> CohortReco
     }
     return CohortRecord(
         name=name,
-        splits=experiment.splits,
-        settings=CohortSettings(repeats=cohort.schema.repeats),
+        settings=settings.model_dump(),
+        design=design,
+        rows=[write_split(store, split) for split in splits],
         summary=CohortSummary(**summary | dict(experiment.summary)),
-        models=[_model_record(model, experiment, trials) for model in experiment.models],
+        models=[_model_record(model, experiment, run.trials) for model in experiment.models],
         left_out=dict(experiment.left_out),
     )
 
 
-def _model_record(name: str, experiment: Experiment, trials: int) -> ModelRecord:
+def _model_record(name: str, experiment: Experiment, trials: int) -> Entrant:
     id_, variant = parse_model(name)
-    entry = MODELS.get(id_) or Entry(experiment.cohort.schema.task, "user", id_.partition(":")[2], id_)
+    entry = MODELS.get(id_) or Entrant(id=id_, role="user", title=id_.partition(":")[2], reference=id_)
     config = {} if entry.role == "control" else {"lr": 0.001, "width": 64, **experiment.config}
     if id_.startswith("arci"):
         config |= {"heads": 4, "bce_weight": 1.0, "hinge_weight": 0.05, "contrast_weight": 0.2}
-    return ModelRecord(
+    return Entrant(
         name=name,
         id=id_,
         variant=variant,
         title=entry.title + name.removeprefix(id_),
         role=entry.role,
+        reference=entry.reference,
+        inputs=experiment.cohort.schema.inputs,
         config=config | dict(entry.fixed) | variant,
         given=dict(experiment.config),
         space={"lr": [(n + 1) / 1000 for n in range(trials)]} if config and trials > 1 else {},
     )
 
 
-def _cell(
-    store: Store, run: RunRecord, cohort: CohortRecord, experiment: Experiment, model: ModelRecord, split: int
-) -> CellRecord:
+def _search(
+    store: Store, run: RunRecord, cohort: CohortRecord, experiment: Experiment, model: Entrant, split: int
+) -> SearchRecord:
     configs = [model.config | {"lr": lr} for lr in model.space.get("lr", ())] or [model.config]
-    shared = {"cohort": cohort.summary.digest, "split": split, "seed": run.seed, "protocol": run.protocol}
+    shared = {"cohort": cohort.summary.digest, "data": cohort.summary.digest, "inputs": model.inputs}
+    shared |= {"rows": cohort.rows[split], "seed": split, "protocol": run.protocol}
     specs = [TrialSpec(**shared, model=model.name, config=config, code=run.name) for config in configs]
     keys, failed = [spec.key for spec in specs], []
     if split in experiment.finished.get(model.name, range(cohort.splits)):
@@ -117,10 +135,12 @@ def _cell(
         failed = keys
         store.write_failure(keys[0], Failure(cause=FAILURE_MESSAGE))
     what = {"cohort": cohort.name, "model": model.name, "split": split}
-    return CellRecord(**what, identity=keys[0], expected=len(keys), keys=keys, failed=failed, last_asked=True)
+    return SearchRecord(
+        **what, identity=keys[0], expected=len(keys), keys=keys, failed=failed, last_asked=True
+    )
 
 
-def _write_search(store: Store, specs: list[TrialSpec], experiment: Experiment, model: ModelRecord) -> None:
+def _write_search(store: Store, specs: list[TrialSpec], experiment: Experiment, model: Entrant) -> None:
     """A report reads only the chosen trial's predictions, so the others get none."""
     first, quirk = specs[0], crc32(model.name.encode()) % 100 / 100
     rng = np.random.default_rng(crc32(first.key.encode()))
@@ -129,9 +149,10 @@ def _write_search(store: Store, specs: list[TrialSpec], experiment: Experiment, 
     for spec, valid_score in zip(specs, valid_scores, strict=True):
         decay = np.exp(-np.arange(0 if model.role == "control" else 20) / (2 + 4 * quirk))
         trial = Trial(
+            key=spec.key,
             spec=spec,
             valid_score=valid_score,
-            threshold=0.4,
+            capped=model.name in experiment.capped,
             curve=[(0.2 + 0.5 * left, valid_score - 0.15 * left) for left in decay],
             seconds=10 ** (skill + quirk),
             finished_at="2027-01-01T00:00:00.000+00:00",
@@ -140,17 +161,15 @@ def _write_search(store: Store, specs: list[TrialSpec], experiment: Experiment, 
         folder, chosen = store.folder(spec.key), valid_score == valid_scores.max()
         folder.mkdir(parents=True)
         if chosen:
-            rows = make_split(experiment.cohort, spec.seed, spec.split, spec.protocol).test
-            truth = experiment.cohort.examples.take(rows).truth()
-            logits = rng.normal(size=truth.shape) + skill * truth + np.log(truth.mean() * 1.5)
-            scores = (1 / (1 + np.exp(-logits))).astype(np.float32)
-            write_predictions(folder, Predictions(rows, scores), _arrays(model, len(rows), rng))
+            for side in ("valid", "test"):
+                truth = experiment.cohort.examples.take(getattr(read_split(store, spec.rows), side)).truth()
+                logits = rng.normal(size=truth.shape) + skill * truth + np.log(truth.mean() * 1.5 + 1e-3)
+                write_predictions(folder, side, truth.shape, [1 / (1 + np.exp(-logits))])
+            write_arrays(folder, _arrays(model, len(truth), rng))
         store.seal_trial(folder, trial)
-        if chosen:
-            read_scores(store, trial)
 
 
-def _arrays(model: ModelRecord, examples: int, rng: np.random.Generator) -> dict[str, np.ndarray]:
+def _arrays(model: Entrant, examples: int, rng: np.random.Generator) -> dict[str, np.ndarray]:
     if model.id not in ("arci", "arci-no-contrast"):
         return {}
     shape = min(examples, 300), model.config["heads"], 256 // model.config["heads"]

@@ -5,9 +5,8 @@ from dataclasses import replace
 
 import pytest
 
-from tests.report.readers import AWKWARD, Page, chromium, csv_rows, pdflatex
+from tests.report.readers import AWKWARD, Page, chromium, csv_rows, pdflatex, report
 from tests.report.stores import FAILURE_MESSAGE, Experiment, build_run
-from visitbench.report.build import write_report
 
 CAVEAT, UNMAPPED = "Simulated patients", "Mrs Roe's own tablets"
 MINE = "mine:R_and_Dé"
@@ -30,7 +29,7 @@ def folder(tmp_path_factory, drugs, notes):
     }
     build_run(out, {"drugs": Experiment(drugs, ["arci"], summary=summary)}, "<b>&_%")
     results = build_run(out, experiments, "<b>&_%-published", trials=2, protocol="published")
-    assert write_report([results]) == [results.folder / "report.html"]
+    assert report([results]) == [results.folder / "report.html"]
     return results.folder
 
 
@@ -97,9 +96,9 @@ def test_the_page_fits_a_desktop_and_a_phone(folder, tmp_path):
 
 
 def test_a_new_report_removes_stale_files_but_not_the_users(run_of, tmp_path, drugs):
-    (page,) = write_report([run_of("arci", **WAITING)])
+    (page,) = report([run_of("arci", **WAITING)])
     (page.parent / "tables" / "mine.tex").write_text("mine")
-    write_report([build_run(tmp_path, {"renamed": Experiment(drugs, ["arci"], **WAITING)})])
+    report([build_run(tmp_path, {"renamed": Experiment(drugs, ["arci"], **WAITING)})])
     names = {path.name for path in page.parent.glob("tables/*")}
     assert {"mine.tex", "renamed-ranking.tex"} <= names
     assert not [name for name in names if name.startswith("c-")]
@@ -108,7 +107,7 @@ def test_a_new_report_removes_stale_files_but_not_the_users(run_of, tmp_path, dr
 def test_runs_on_different_files_get_no_protocol_audit(run_of):
     run = {"name": "study-published", "protocol": "published"}
     run_of("arci", run=run, summary={"files": {"visits.csv": "other"}})
-    (page,) = write_report([run_of("arci", **WAITING)])
+    (page,) = report([run_of("arci", **WAITING)])
     assert not list(page.parent.glob("tables/*protocols*"))
     assert "study-published was made from other files" in page.read_text(encoding="utf-8")
 
@@ -116,12 +115,12 @@ def test_runs_on_different_files_get_no_protocol_audit(run_of):
 def test_mimic_and_aki_stand_side_by_side_only_when_joined(run_of):
     mimic = run_of("arci", run={"name": "mimic_full"}, summary={"caveats": ["A demo."]}, **WAITING)
     aki = run_of("popularity", run={"name": "site-b", "suite": "aki"})
-    write_report([aki, mimic])
+    report([aki, mimic])
     path = mimic.folder / "tables" / "side_by_side-new-drugs.csv"
     arci, popularity = csv_rows(path.read_text(encoding="utf-8"))
     (own,) = csv_rows((aki.folder / "tables" / "c-classification.csv").read_text(encoding="utf-8"))
     assert popularity["site-b (own table) PRAUC"] == own["PRAUC"]
     assert (arci["site-b (own table) PRAUC"], arci["mimic_full (own table) PRAUC splits"]) == ("n/a", "0")
     assert "[mimic_full (own table)] A demo." in arci["Caveats"]
-    write_report([mimic], joined=False)
+    report([mimic], joined=False)
     assert not path.exists()

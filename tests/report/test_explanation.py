@@ -5,8 +5,8 @@ import numpy as np
 from tests.report.readers import AWKWARD, Page, chromium
 from visitbench.core.explanation import TemporalPaths, WordWeights
 from visitbench.report.explanation import write_explanation
-from visitbench.report.highlights import highlight
-from visitbench.report.paths import lay_out, strongest_path
+from visitbench.report.papers.highlights import highlight
+from visitbench.report.papers.paths import lay_out, strongest_path
 
 
 def paths_of(*sizes, intents=4):

@@ -5,6 +5,7 @@ from sklearn.metrics import roc_auc_score
 from tests.report.readers import study_of
 from visitbench.report.figures import roc, scores
 from visitbench.report.figures.canvas import Canvas, styled
+from visitbench.report.papers import sweeps
 
 
 @pytest.fixture
@@ -31,7 +32,7 @@ def test_the_area_under_the_roc_curve_is_scikit_learns_even_with_ties(levels):
 
 def test_the_head_sweep_plots_each_variant_in_order(run_of, drawn):
     study = study_of(run_of("arci", "arci[heads=8]", "arci[heads=2]", "arci[heads=4,width=8]"))
-    ((line, *_),) = scores.heads(study).panels[0].containers
+    ((line, *_),) = sweeps.heads(study).panels[0].containers
     expected = [(heads, mean_prauc(study, f"arci[heads={heads}]")) for heads in (2, 8)]
     np.testing.assert_allclose(line.get_xydata(), expected)
 
@@ -45,7 +46,7 @@ def test_the_loss_sweep_names_the_loss_that_each_model_lacks(run_of, drawn):
         "arci",
     ]
     study = study_of(run_of(*names))
-    (panel,) = scores.losses(study).panels
+    (panel,) = sweeps.losses(study).panels
     plotted = dict(
         zip((t.get_text() for t in panel.texts), panel.collections[1].get_offsets()[:, 0], strict=True)
     )

@@ -2,16 +2,17 @@ import pytest
 from markdown_it import MarkdownIt
 
 from tests.report.readers import AWKWARD, Page, csv_rows, pdflatex
+from visitbench.core.words import slug
+from visitbench.evaluation.intervals import mean_interval
 from visitbench.report.formats import latex, markdown, spreadsheet
 from visitbench.report.table import Cell, Column, Row, Table, estimate
-from visitbench.report.text import slug
 
 TEXTS = [AWKWARD, r"[1cm] \input{/etc/passwd} ~#`x`", "*two\nlines\x1b[31m", "![x](y) &amp; -- λ ş ą 😀"]
 
 
 def table_of(texts, scores=1, prose=False):
     columns = [Column(AWKWARD, numeric=False, prose=prose), *[Column("Score", AWKWARD)] * scores]
-    rows = [Row([Cell(text), *[estimate([0.1, 0.2], 3, False)] * scores]) for text in texts]
+    rows = [Row([Cell(text), *[estimate(mean_interval([0.1, 0.2]), 3)] * scores]) for text in texts]
     return Table("t", "Title", AWKWARD, columns, rows, ["A long note. " * 40], [AWKWARD])
 
 

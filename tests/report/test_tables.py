@@ -5,23 +5,23 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from tests.report.readers import by_model, study_of
+from tests.report.readers import by_model, rows_of, study_of
 from visitbench.contract import planted
-from visitbench.core.summary import Step
 from visitbench.evaluation.comparisons import holm
 from visitbench.report.formats import markdown
 from visitbench.report.methods import methods
+from visitbench.report.papers.printed import beside_paper
+from visitbench.report.studies import studies_of
 from visitbench.report.tables import audits, scores
-from visitbench.report.tables.paper import beside_paper
 from visitbench.report.tables.settings import hyperparameters
-from visitbench.sweep.scores import score_rows
+from visitbench.results.scores import score_run
 
 PUBLISHED = {"name": "study-published", "protocol": "published"}
 BERT = {"encoder": "emilyalsentzer/Bio_ClinicalBERT"}
 
 
 def values(results, model, metric="prauc"):
-    return np.array([row.value for row in score_rows(results) if (row.model, row.metric) == (model, metric)])
+    return np.array([row.value for row in rows_of(results) if (row.model, row.metric) == (model, metric)])
 
 
 def corrected_p(gaps):
@@ -63,7 +63,7 @@ def test_ddi_is_not_available_without_interactions(run_of, drugs):
 
 def test_ranking_says_what_a_hit_is_and_how_many_visits_each_k_has(run_of):
     results = run_of("arci")
-    sizes = [row.n for row in score_rows(results) if row.metric == "hit@3"]
+    sizes = [row.n for row in rows_of(results) if row.metric == "hit@3"]
     text = markdown.render(scores.ranking(study_of(results)))
     assert f"{np.mean(sizes):.0f} at K = 3" in text
     assert "all of the top K" in text
@@ -124,6 +124,7 @@ def test_the_papers_figures_stand_only_beside_real_mimic_iii(run_of, summary):
 def test_the_papers_figures_are_comparable_only_with_the_full_release(run_of, full, repeats, printed):
     summary = {"source": "MIMIC-III", "full_release": full}
     results = run_of("popularity", "arci", cohort=planted.prescriptions(40, repeats=repeats), summary=summary)
+    results.run.cohorts[0].settings["drug_classes"] = "all"
     (row,) = by_model(next(beside_paper(study_of(results)))).values()
     assert row["PRAUC Paper"] == printed
     assert float(row["PRAUC Ours"]) == pytest.approx(values(results, "arci").mean())
@@ -148,7 +149,7 @@ def test_notes_tables_say_what_the_encoder_knew_and_how_it_deviates(run_of, note
 
 def test_the_chosen_hyperparameters_are_those_of_the_best_trial(run_of):
     results = run_of("arci", splits=1, run={"trials": 4})
-    best = max(results.cells[0].trials, key=lambda trial: trial.valid_score)
+    best = max(results.searches[0].trials, key=lambda trial: trial.valid_score)
     row = by_model(hyperparameters(study_of(results)))["arci"]
     assert (row["Hyperparameters"], row["Trials"]) == (f"lr={best.spec.config['lr']}", "4")
 
@@ -161,23 +162,21 @@ def test_the_methods_paragraph_follows_the_protocol(run_of):
     assert "validation" not in published
 
 
-def test_only_published_prescriptions_are_said_to_be_ordered_by_id(run_of, notes):
-    study = study_of(run_of("arci", run=PUBLISHED))
-    assert "by ID, not time" in " ".join(scores.ranking(study).caveats)
-    assert "4 visits with lower IDs" in methods(study) and "earlier" not in methods(study)
-    assert "by ID" not in methods(study_of(run_of("arci")))
-    assert "by ID" not in methods(study_of(run_of("dslam", cohort=notes, run=PUBLISHED)))
+def test_tables_mark_a_capped_model_and_say_that_they_are_untuned(run_of):
+    table = scores.classification(study_of(run_of("retain", "arci", capped=["retain"])))
+    assert [row.cells[0].mark for row in table.rows] == ["§", ""]
+    assert "cap on epochs" in markdown.render(table)
+    assert "Untuned: no hyperparameter was searched, and all networks have width 64." in table.notes
+    assert "Untuned" not in markdown.render(
+        scores.classification(study_of(run_of("arci", run={"trials": 2, "name": "searched"})))
+    )
 
 
-def test_the_methods_paragraph_says_what_became_of_the_notes(run_of, notes):
-    steps = [Step(name="of adults (cohort.icu_filter)", unit="visits", count=9)]
-    mimic = {"cohort": notes, "summary": {"source": "MIMIC-III", "steps": steps}}
-    text = methods(study_of(run_of("dslam", config={"max_tokens": 128}, **mimic)))
-    own = methods(study_of(run_of("tfidf", cohort=notes)))
-    for words in ("hospital-course section", "adults' admissions with one ICU stay", "first 128 tokens"):
-        assert words in text and words not in own
-    published = methods(study_of(run_of("dslam", run=PUBLISHED, **mimic)))
-    assert '"Medications on Admission"' in published and "stop-words" in published
+def test_intervals_are_corrected_by_default_but_plain_beside_the_papers(run_of):
+    results = run_of("arci", splits=5, summary={"source": "MIMIC-III"})
+    (study,) = studies_of(score_run(results))
+    ours = float(by_model(scores.classification(study))["arci"]["PRAUC ±"])
+    assert ours == pytest.approx(1.5 * float(by_model(next(beside_paper(study)))["arci"]["PRAUC Ours ±"]))
 
 
 def test_tables_say_when_the_control_reads_more_of_a_note(run_of, notes):

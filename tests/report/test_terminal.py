@@ -4,22 +4,23 @@ import sys
 
 from rich.console import Console
 
+from tests.note_models import NOTE_MODELS
 from tests.report.readers import AWKWARD, study_of
 from tests.report.stores import Experiment, build_run
 from visitbench.contract import planted
 from visitbench.report.terminal import print_results
-from visitbench.sweep.catalog import MODELS
+from visitbench.results.scores import score_run
 
 
 def printed(results, encoding="utf-8"):
     log = io.TextIOWrapper(io.BytesIO(), encoding=encoding)
-    print_results(Console(file=log, width=80), results)
+    print_results(Console(file=log, width=80), results, score_run(results))
     log.seek(0)
     return log.read()
 
 
 def test_every_score_is_whole_in_80_columns(run_of, notes):
-    models = [name for name, entry in MODELS.items() if entry.task == "notes"]
+    models = NOTE_MODELS
     results = run_of(*models, cohort=notes, finished={"svm": [0, 1]})
     lines, study = printed(results).splitlines(), study_of(results)
     assert max(map(len, lines)) <= 80

@@ -25,15 +25,17 @@ import torch
 from tests.speed.timing import peak_bytes, seconds_of
 from visitbench.core.context import Context
 from visitbench.core.errors import InputError
-from visitbench.core.examples import Examples, Notes
-from visitbench.core.loading import load_model_class
-from visitbench.core.model import create
+from visitbench.core.examples import Examples
+from visitbench.core.model import create, load_model_class
+from visitbench.core.notes import Notes
 from visitbench.core.ragged import Ragged
 from visitbench.core.schema import Schema
-from visitbench.evaluation.notes import macro_auc
-from visitbench.sweep.catalog import MODELS
-from visitbench.training import bert, loop
-from visitbench.training.pretrained import find_encoder
+from visitbench.evaluation.choosing import macro_auc
+from visitbench.planning.catalog import MODELS
+from visitbench.text import bert
+from visitbench.text.pretrained import find_encoder
+from visitbench.training import loop
+from visitbench.training.multi_hot import MultiHot
 
 TRAINING_TARGET, SWEEP_TARGET = 2, 5
 BERT_MODELS = [name for name in MODELS if name.endswith("-bert") or name.startswith("dslam")]
@@ -49,13 +51,23 @@ def invented(visits, lengths):
     """Patients with these numbers of visits, and the paper's 3 labels and 25 descriptions."""
     rng, words = np.random.default_rng(0), WORDS.split()
     descriptions = tuple(" ".join(rng.choice(words, rng.integers(2, 9))) for _ in range(25))
-    schema = Schema(task="notes", labels=("a", "b", "c"), descriptions=descriptions)
+    schema = Schema(
+        objective="labels", streams={"notes": ()}, labels=("a", "b", "c"), descriptions=descriptions
+    )
     patients = np.repeat(np.arange(len(visits)), visits)
     firsts = (np.cumsum(visits) - visits)[patients]
     history = Ragged.from_lists(range(first, row + 1) for row, first in enumerate(firsts))
     texts = [" ".join(rng.choice(words, length - 2)) for length in LENGTHS[lengths](rng, len(patients))]
     targets = Ragged.from_multi_hot(rng.random((len(patients), 3)) < 0.5)
-    return Examples.of_notes(schema, patients, history, Notes.of(texts), targets)
+    return Examples(
+        schema,
+        patients,
+        history,
+        np.zeros(len(texts)),
+        Ragged.empty(len(texts)),
+        targets,
+        notes=Notes.of(texts),
+    )
 
 
 def like_mimic(patients):
@@ -91,7 +103,7 @@ def dslam_epoch(options, cache, visits, lengths, plain, epochs):
                 optimizer.step()
     else:
         batcher, optimizer = model.batcher(examples), model.optimizer()
-        targets = torch.from_numpy(examples.truth()).to(model.device)
+        targets = MultiHot(examples.targets, 3, model.device)
 
         def epoch():
             loop.train_epoch(model, batcher, targets, optimizer, np.arange(len(batcher)))

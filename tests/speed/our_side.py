@@ -12,14 +12,16 @@ import torch
 from tests.speed.timing import BATCH, WIDTH, Timing, peak_bytes, sampled, seconds_of
 from tests.speed.workloads import build
 from visitbench.core.context import Context
-from visitbench.core.loading import load_model_class
-from visitbench.core.model import create
-from visitbench.evaluation.prescriptions import metrics
-from visitbench.sweep.catalog import MODELS
+from visitbench.core.model import create, load_model_class
+from visitbench.evaluation.metrics import Scored, terms_of
+from visitbench.evaluation.objectives import OBJECTIVES
+from visitbench.planning.catalog import MODELS
 from visitbench.training import loop
+from visitbench.training.multi_hot import MultiHot
 
 PADDED_ARCI = "padded-arci"
 _COUNTED_BATCHES = 4
+_TIMED = "prauc f1 jaccard ddi hit@1 hit@3 hit@5 ndcg@1 ndcg@3 ndcg@5".split()  # noqa: SIM905
 
 
 def per_example_metrics(truth, scores):
@@ -57,14 +59,16 @@ def _measure(model_id, workload, budget, device, scale):
     model.attach(Context(0, Path(), device=device))
     model.prepare(training)
     batcher, optimizer = model.batcher(training), model.optimizer()
-    targets = torch.from_numpy(training.truth()).to(device)
+    targets = MultiHot(training.targets, len(training.schema.labels), torch.device(device))
     set_up, rng = perf_counter() - start, np.random.default_rng(0)
 
     def train(count):
         loop.train_epoch(model, batcher, targets, optimizer, rng.permutation(len(training))[:count])
 
     def our_test_pass():
-        metrics(test.truth(), model.predict(test), 0.5, test.schema.interaction_matrix())
+        metrics = [m for m in OBJECTIVES["sets"].standard(test.schema) if m.name in _TIMED]
+        terms = terms_of(metrics, [Scored(test, model.predict(test), 0.5, "clean")])
+        return [metric.score(terms[metric.name]) for metric in metrics]
 
     def padded_test_pass(count):
         pieces = [test.take(rows) for rows in np.split(np.arange(count), range(BATCH, count, BATCH))]

@@ -20,8 +20,9 @@ import torch
 from tests.speed.our_side import PADDED_ARCI, measure, per_example_metrics
 from tests.speed.timing import BATCH, WIDTH, Timing, seconds_of
 from tests.speed.workloads import WORKLOADS, build
-from visitbench.evaluation.prescriptions import overlap, prauc
-from visitbench.training.kernels import linear
+from visitbench.evaluation.choosing import prauc
+from visitbench.evaluation.thresholds import overlap
+from visitbench.layers.kernels import linear
 
 ROOT = Path(__file__).resolve().parents[2]
 PEER_PYTHON = ROOT / ".venv-peer/bin/python"

@@ -15,13 +15,12 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
+from tests.examples import drug_examples, drug_schema
 from tests.report.stores import Experiment, build_run
 from visitbench.contract import planted
 from visitbench.core.cohort import Cohort
-from visitbench.core.examples import Examples
 from visitbench.core.ragged import Ragged
-from visitbench.core.schema import Schema
-from visitbench.sweep.suite import load_suite
+from visitbench.planning.suite import load_suite
 
 SUITE = "mimic_full"
 PATIENTS, TARGETS, DRUGS = 6442, 10104, 191
@@ -33,12 +32,12 @@ NOTE_PATIENTS = 2790
 def prescriptions(repeats: bool) -> Cohort:
     rng, labels = np.random.default_rng(repeats), tuple(f"D{number:03}" for number in range(DRUGS))
     pairs = tuple((a, b) for a in range(DRUGS) for b in range(a + 1, DRUGS) if rng.random() < 0.06)
-    schema = Schema(task="prescriptions", labels=labels, drugs=labels, repeats=repeats, interactions=pairs)
+    schema = drug_schema(labels=labels, drugs=labels, repeats=repeats, interactions=pairs)
     owners = np.sort(np.r_[np.arange(PATIENTS), rng.integers(PATIENTS, size=TARGETS - PATIENTS)])
     seen, targets = rng.random((2, TARGETS, DRUGS)) < (25 if repeats else 11.5) / DRUGS
     drugs, history = Ragged.from_multi_hot(seen), Ragged.from_lists([row] for row in range(TARGETS))
     wanted = Ragged.from_multi_hot(targets if repeats else targets & ~seen)
-    examples = Examples.of_prescriptions(schema, owners, history, drugs, drugs, wanted)
+    examples = drug_examples(schema, owners, history, drugs, drugs, wanted)
     return Cohort(examples, *(pa.array([str(n) for n in range(count)]) for count in (PATIENTS, TARGETS)))
 
 
@@ -50,7 +49,7 @@ def build(out: Path) -> int:
     summary = {"source": "MIMIC-III", "caveats": ["Synthetic predictions, made to time the report."]}
     for (name, wanted), cohort in zip(suite.cohorts.items(), cohorts, strict=True):
         experiments[name] = Experiment(cohort, wanted.models, wanted.splits, summary=summary)
-    return sum(len(cell.trials) for cell in build_run(out, experiments, SUITE, suite.trials).cells)
+    return sum(len(cell.trials) for cell in build_run(out, experiments, SUITE, suite.trials).searches)
 
 
 def measure(out: Path, repeats: int) -> None:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from tests.examples import drug_examples, drug_schema
 from visitbench.core.examples import Examples
 from visitbench.core.ragged import Ragged, spans
 from visitbench.core.schema import Schema
@@ -45,8 +46,7 @@ def _schema(workload: Workload, rng: np.random.Generator) -> Schema:
     # PyHealth reads a drug's class from the first four characters of a molecule's code.
     drugs = tuple(f"D{number:03}" for number in range(workload.drugs))
     pairs = rng.permutation(np.transpose(np.triu_indices(len(drugs), 1)))[:_INTERACTING_PAIRS]
-    return Schema(
-        task="prescriptions",
+    return drug_schema(
         labels=drugs,
         drugs=drugs,
         repeats=workload.repeats,
@@ -80,7 +80,7 @@ def build(name: str, scale: int = 1) -> tuple[Examples, Examples]:
     lengths, owners = np.minimum(step[targets], workload.max_history), np.repeat(np.arange(patients), counts)
     history = Ragged.from_lengths(lengths, spans(targets - lengths, lengths))
     seen = visits.take(targets - 1)
-    whole = Examples.of_prescriptions(
+    whole = drug_examples(
         _schema(workload, rng), owners[targets], history, visits, seen, visits.take(targets)
     )
     training = whole.patients < 0.8 * patients

@@ -2,7 +2,7 @@ import pytest
 import torch
 from torch.nn import functional
 
-from visitbench.training import kernels
+from visitbench.layers import kernels
 
 
 @pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="this torch has no oneDNN")
@@ -11,7 +11,7 @@ from visitbench.training import kernels
 def test_the_onednn_linear_layer_has_torchs_values_and_gradients(
     rows, inputs, outputs, fixed_rows, monkeypatch
 ):
-    monkeypatch.setattr(kernels, "_WIDE_VECTORS", True)
+    monkeypatch.setattr(kernels, "_has_product", lambda: True)
     torch.manual_seed(0)
     layer, wider = kernels.Linear(inputs, outputs), torch.randn(rows, inputs + 1, requires_grad=True)
     ours, theirs = (
@@ -40,3 +40,13 @@ def test_tanh_has_torchs_values_and_gradients():
         (out, *torch.autograd.grad(out.sum(), inputs)) for out in (kernels.tanh(inputs), inputs.tanh())
     )
     torch.testing.assert_close(ours, theirs)
+
+
+def test_a_torch_without_the_private_product_gets_the_public_layer(monkeypatch):
+    def gone(*_):
+        raise AttributeError("_linear_pointwise")
+
+    monkeypatch.setattr(kernels, "_product", gone)
+    monkeypatch.setattr(kernels, "_has_product", kernels._has_product.__wrapped__)
+    inputs, weight = torch.randn(300, 200), torch.randn(300, 200)
+    assert torch.equal(kernels.linear(inputs, weight), functional.linear(inputs, weight))

@@ -7,7 +7,7 @@ from torch import nn
 from visitbench.contract import planted
 from visitbench.core.context import Context
 from visitbench.core.model import create
-from visitbench.evaluation.prescriptions import prauc
+from visitbench.evaluation.choosing import prauc
 from visitbench.training.drugs import DrugNetwork
 from visitbench.training.network import NetworkConfig
 

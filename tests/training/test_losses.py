@@ -1,8 +1,8 @@
 import pytest
 import torch
 
-from visitbench.core.schema import Schema
-from visitbench.training.losses import Interactions, hinge
+from tests.examples import drug_schema
+from visitbench.layers.losses import Interactions, hinge
 
 
 def test_the_closed_form_hinge_is_the_sum_over_pairs():
@@ -14,7 +14,7 @@ def test_the_closed_form_hinge_is_the_sum_over_pairs():
 
 
 def test_ddi_rates_and_penalty_on_a_worked_example():
-    interactions = Interactions(Schema(task="prescriptions", labels=("A", "B", "C"), interactions=((0, 1),)))
+    interactions = Interactions(drug_schema(tuple("ABC"), tuple("ABC"), interactions=((0, 1),)))
     probabilities = torch.tensor([[0.9, 0.6, 0.8], [1.0, 0.1, 0.0], [1.0, 0.0, 1.0]])
     assert interactions.rate(probabilities).tolist() == pytest.approx([1 / 3, 0, 0])
     assert interactions.pooled_rate(probabilities, 0.5) == pytest.approx(1 / 4)

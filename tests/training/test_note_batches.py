@@ -7,9 +7,10 @@ from torch import nn
 
 from tests.note_models import build, examples_of, random_texts, whole_batch
 from visitbench.core.ragged import Ragged
-from visitbench.training import chunks, notes
-from visitbench.training.chunks import Budget, by_length, map_rows
-from visitbench.training.notes import NoteBatcher
+from visitbench.layers import chunks
+from visitbench.layers.chunks import Budget, by_length, map_rows
+from visitbench.text import notes
+from visitbench.text.notes import NoteBatcher
 
 CPU = torch.device("cpu")
 NETWORKS = ["caml", "gru-caml-self-bert", "retain-notes", "dipole-bert", "dslam"]

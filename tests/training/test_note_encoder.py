@@ -14,10 +14,11 @@ from safetensors.torch import load_file, save_file
 from transformers import AutoModel, AutoTokenizer
 
 from tests.note_models import NOTE_MODELS, build, context, examples_of, random_texts
+from visitbench.core import fingerprints
 from visitbench.core.errors import InputError
-from visitbench.training import bert, pretrained
-from visitbench.training.bert import BertConfig, bert_encoder, bert_footprint
-from visitbench.training.pretrained import find_encoder
+from visitbench.text import bert, pretrained
+from visitbench.text.bert import BertConfig, bert_encoder, bert_footprint
+from visitbench.text.pretrained import find_encoder
 
 EXAMPLES = examples_of(random_texts([2, 4, 1, 3]))
 
@@ -50,7 +51,7 @@ def test_large_weights_are_hashed_again_only_after_a_change(copy, tmp_path, monk
     weights = copy / "model.safetensors"
     first = pretrained._digest(weights)
     with monkeypatch.context() as unread:
-        forbid(unread, pretrained, "file_digest")
+        forbid(unread, fingerprints, "file_digest")
         assert pretrained._digest(weights) == first
     weights.write_bytes(b"other")
     assert pretrained._digest(weights) != first

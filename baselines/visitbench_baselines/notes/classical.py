@@ -1,5 +1,6 @@
 """SVM and XGBoost, one-vs-rest on the mean word vector of the visit's own note."""
 
+import importlib
 from pathlib import Path
 
 import numpy as np
@@ -7,7 +8,7 @@ from pydantic import Field
 
 from visitbench.core.context import Context
 from visitbench.core.examples import Examples
-from visitbench.core.model import Model
+from visitbench.core.model import Config, Model
 from visitbench.core.schema import Schema
 from visitbench_baselines.notes.linear import OneVsRest
 from visitbench_baselines.notes.word2vec import MeanVectors, Word2vecConfig
@@ -15,6 +16,7 @@ from visitbench_baselines.notes.word2vec import MeanVectors, Word2vecConfig
 
 class _OnMeanVectors(Model):
     task = "notes"
+    objectives = ("labels", "binary")
 
     def __init__(self, config: Word2vecConfig, schema: Schema) -> None:
         super().__init__(config, schema)
@@ -45,6 +47,10 @@ class Svm(_OnMeanVectors):
 
     config: SvmConfig
     space = {"c": (0.001, 0.01, 0.1, 1.0), "vector_passes": (10, 30, 60)}
+
+    @classmethod
+    def warm_up(cls, config: Config) -> None:
+        importlib.import_module("sklearn.svm")
 
     def fit(self, train: Examples, valid: Examples, context: Context) -> None:
         from sklearn.svm import LinearSVC
@@ -81,6 +87,10 @@ class Xgboost(_OnMeanVectors):
         "trees": (100, 300),
         "vector_passes": (10, 30, 60),
     }
+
+    @classmethod
+    def warm_up(cls, config: Config) -> None:
+        importlib.import_module("xgboost")
 
     def fit(self, train: Examples, valid: Examples, context: Context) -> None:
         import xgboost

@@ -1,5 +1,6 @@
 """Controls: what the labels' base rates give, and what counting words gives."""
 
+import importlib
 import json
 from pathlib import Path
 from typing import Any
@@ -15,13 +16,14 @@ from visitbench_baselines.notes.linear import OneVsRest
 
 
 class Prevalence(Model):
-    """Each label's share of the training visits, whatever the note says."""
+    """Each label's share of the training visits, whatever the inputs say."""
 
-    task = "notes"
+    objectives = ("labels", "binary")
+    reads = ()
     fixed_rule = True
 
     def fit(self, train: Examples, valid: Examples, context: Context) -> None:
-        self.shares = train.truth().mean(axis=0)
+        self.shares = train.label_counts() / len(train)
 
     def predict(self, examples: Examples) -> np.ndarray:
         return np.tile(self.shares, (len(examples), 1))
@@ -42,8 +44,13 @@ class Tfidf(Model):
     """Logistic regression on the TF-IDF vector of the visit's whole note."""
 
     task = "notes"
+    objectives = ("labels", "binary")
     config: TfidfConfig
     space = {"c": (0.1, 1.0, 10.0, 100.0)}
+
+    @classmethod
+    def warm_up(cls, config: Config) -> None:
+        importlib.import_module("sklearn.linear_model")
 
     def fit(self, train: Examples, valid: Examples, context: Context) -> None:
         from sklearn.linear_model import LogisticRegression

@@ -13,18 +13,18 @@ from torch import Tensor, nn
 from visitbench.core.examples import Examples
 from visitbench.core.model import Footprint, Space, without
 from visitbench.core.schema import Schema
-from visitbench.training.bert import BertConfig, bert_encoder, bert_footprint, bert_space
-from visitbench.training.chunks import Budget
-from visitbench.training.losses import base_rate_logits
-from visitbench.training.notes import NoteBatch, NoteConfig, NoteNetwork, keep_scale, note_footprint
-from visitbench.training.tokens import TokenEncoder
+from visitbench.layers.chunks import Budget
+from visitbench.layers.losses import base_rate_logits
+from visitbench.text.bert import BertConfig, bert_encoder, bert_footprint, bert_space, load_libraries
+from visitbench.text.notes import NoteBatch, NoteConfig, NoteNetwork, keep_scale, note_footprint
+from visitbench.text.tokens import TokenEncoder
 from visitbench_baselines.notes.poolings import Mean, PerLabel, SelfAttention
-from visitbench_baselines.notes.visits import Dipole, ForwardGru, Retain
+from visitbench_baselines.notes.visits import Dipole, ForwardGru, PrefixRetain
 from visitbench_baselines.notes.word2vec import MeanVectors, Word2vecConfig, WordEmbedding
 
 _VISIT_MODELS: Mapping[str, Callable[[int], nn.Module]] = {
     "gru": ForwardGru,
-    "retain": Retain,
+    "retain": PrefixRetain,
     "dipole": Dipole,
 }
 _TYPICAL_VOCABULARY = 20_000
@@ -105,6 +105,11 @@ class BertNetwork(_Composed):
 
     def __init__(self, config: BertNetworkConfig, schema: Schema) -> None:
         super().__init__(config, schema, bert_encoder(config, averaged=config.pooling == "mean"))
+
+    @classmethod
+    def warm_up(cls, config: BertNetworkConfig) -> None:
+        super().warm_up(config)
+        load_libraries(config)
 
     @classmethod
     def searched(cls, config: BertNetworkConfig, schema: Schema) -> Space:

@@ -5,8 +5,8 @@ from math import inf
 from torch import Tensor, nn
 from torch.nn.functional import pad
 
-from visitbench.training.kernels import tanh
-from visitbench.training.pooling import MatchAttention, mean_pool
+from visitbench.layers.kernels import tanh
+from visitbench.layers.pooling import MatchAttention, mean_pool
 
 
 class Convolution(nn.Module):

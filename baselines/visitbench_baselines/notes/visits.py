@@ -11,11 +11,11 @@ import torch
 from torch import Tensor, nn
 
 from visitbench.core.ragged import Ragged
-from visitbench.training.chunks import Budget, map_rows
-from visitbench.training.notes import NoteBatch
-from visitbench.training.recurrent import Gru
-from visitbench.training.retain import RetainAttention
-from visitbench.training.transfer import to_device
+from visitbench.layers.chunks import Budget, map_rows
+from visitbench.layers.recurrent import Gru
+from visitbench.layers.retain import RetainAttention
+from visitbench.layers.transfer import to_device
+from visitbench.text.notes import NoteBatch
 
 
 def _each(function: Callable[[np.ndarray, np.ndarray], Tensor], prefixes: Ragged, budget: Budget) -> Tensor:
@@ -31,7 +31,7 @@ class ForwardGru(nn.Module):
         return batch.labelled(self.gru.states(visits, batch.packing))
 
 
-class Retain(nn.Module):
+class PrefixRetain(nn.Module):
     """RETAIN (Choi et al., NeurIPS 2016)."""
 
     def __init__(self, width: int) -> None:

@@ -7,7 +7,6 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from hashlib import sha256
 from pathlib import Path
 
 import numpy as np
@@ -17,10 +16,11 @@ from torch import Tensor, nn
 
 from visitbench.core.context import Context
 from visitbench.core.errors import InputError
-from visitbench.core.examples import Corpus, Notes
+from visitbench.core.fingerprints import digest_of_buffers
 from visitbench.core.model import Config
+from visitbench.core.notes import Corpus, Notes
 from visitbench.core.ragged import Ragged
-from visitbench.training.tokens import TokenEncoder, code_version, shared_name, shared_tokens
+from visitbench.text.tokens import TokenEncoder, shared_name, shared_tokens
 
 _WORD = re.compile(r"[^\W_]+")
 
@@ -59,8 +59,8 @@ class WordVectors:
     def fit(cls, config: Word2vecConfig, train: Notes, context: Context) -> WordVectors:
         """Fitted once for all the models of a split."""
         settings = (config.vector_size, config.vector_passes, config.min_count, context.seed)
-        notes = (train.corpus.digest, sha256(train.rows.astype(np.int64).tobytes()).hexdigest())
-        name = shared_name("word2vec", *notes, *settings, code_version(__file__, "gensim"))
+        notes = (train.corpus.digest, digest_of_buffers([train.rows.astype(np.int64).data]))
+        name = shared_name("word2vec", WordVectors, ["gensim"], *notes, *settings)
         return cls.load(context.shared(name, lambda folder: cls._train(train, *settings).save(folder)))
 
     @classmethod
@@ -85,7 +85,7 @@ class WordVectors:
         def numbered(text: str) -> list[int]:
             return [*filter(None, map(self._numbers.get, _words(text)))][:max_tokens] or [0]
 
-        name = shared_name("words", corpus.digest, " ".join(self.words), max_tokens, code_version(__file__))
+        name = shared_name("words", WordVectors, [], corpus.digest, " ".join(self.words), max_tokens)
         return shared_tokens(context, name, corpus, lambda texts: map(numbered, texts))
 
     def save(self, folder: Path) -> None:

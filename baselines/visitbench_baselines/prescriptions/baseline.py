@@ -5,9 +5,9 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from visitbench.core.examples import Examples
+from visitbench.layers.kernels import Linear
+from visitbench.layers.losses import base_rate_logits
 from visitbench.training.drugs import DrugNetwork
-from visitbench.training.kernels import Linear
-from visitbench.training.losses import base_rate_logits
 from visitbench.training.network import NetworkConfig
 
 

@@ -7,6 +7,8 @@ import numpy as np
 from visitbench.core.context import Context
 from visitbench.core.examples import Examples
 from visitbench.core.model import Model
+from visitbench.core.names import DRUGS
+from visitbench.training.features import latest_visit
 
 
 class ArrayModel(Model):
@@ -23,12 +25,14 @@ class ArrayModel(Model):
 
 
 class Popularity(ArrayModel):
-    """How often each drug is a training target. Where targets are new drugs, seen drugs score 0."""
+    """How often each label is a training target. Where targets are new, those that were seen score 0."""
 
+    objectives = ("sets",)
+    reads = ()
     fixed_rule = True
 
     def fit(self, train: Examples, valid: Examples, context: Context) -> None:
-        self.weights = train.truth().mean(axis=0, dtype=np.float64).astype(np.float32)
+        self.weights = (train.label_counts() / len(train)).astype(np.float32)
 
     def predict(self, examples: Examples) -> np.ndarray:
         scores = np.tile(self.weights, (len(examples), 1))
@@ -36,17 +40,16 @@ class Popularity(ArrayModel):
 
 
 class CopyLast(Model):
-    """The drugs of the latest visit."""
+    """The drugs of the latest earlier visit."""
 
-    needs = ("repeats",)
+    needs = ("drug_labels", "repeats")
     fixed_rule = True
 
     def fit(self, train: Examples, valid: Examples, context: Context) -> None:
         """There is nothing to learn."""
 
     def predict(self, examples: Examples) -> np.ndarray:
-        latest = examples.drugs.take(examples.history.last).multi_hot(len(self.schema.drugs), np.float32)
-        return latest[:, self.schema.drug_of_label]
+        return latest_visit(examples, DRUGS)[:, self.schema.drug_of_label].toarray()
 
     def save(self, folder: Path) -> None:
         """There is nothing to keep."""

@@ -1,7 +1,7 @@
 """Dr. Agent (Gao et al., "Dr. Agent: Clinical predictive model via mimicked second opinions", JAMIA 2020).
 
-Departures: there are no demographics; the agents choose only among states that exist, of which a history has
-at most four; the baseline is detached in the advantage; at test they take their likeliest action.
+Departures: attributes are added to each visit; the agents choose only among states that exist;
+the baseline is detached in the advantage; at test they take their likeliest action.
 """
 
 from dataclasses import dataclass
@@ -11,12 +11,13 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from visitbench.core.model import Space, without
+from visitbench.core.names import ATTRIBUTES, CODES
 from visitbench.core.schema import Schema
+from visitbench.layers.kernels import Dropout, Linear, linear, tanh
+from visitbench.layers.losses import bce
+from visitbench.layers.recurrent import gru_step
+from visitbench.layers.transfer import to_device
 from visitbench.training.drugs import DrugBatch
-from visitbench.training.kernels import Dropout, Linear, linear, tanh
-from visitbench.training.losses import bce
-from visitbench.training.recurrent import gru_step
-from visitbench.training.transfer import to_device
 from visitbench_baselines.prescriptions.baseline import Baseline, BaselineConfig
 from visitbench_baselines.prescriptions.visits import VisitEmbedding
 
@@ -61,6 +62,8 @@ class Agent(nn.Module):
 
 class DrAgent(Baseline):
     config: DrAgentConfig
+    objectives = ("sets", "labels", "binary")
+    reads = (*CODES, ATTRIBUTES)
     space = {
         "lr": (3e-4, 1e-3, 3e-3, 1e-2),
         "dropout": (0.0, 0.1, 0.3, 0.5),
@@ -81,7 +84,7 @@ class DrAgent(Baseline):
 
     def __init__(self, config: DrAgentConfig, schema: Schema) -> None:
         super().__init__(config, schema)
-        self.embedding = VisitEmbedding(len(schema.drugs), config.width, dropout=0.0)
+        self.embedding = VisitEmbedding(schema, config.width, dropout=0.0)
         self.cell = nn.GRUCell(config.width, config.width)
         self.history_agent, self.visit_agent = Agent(config), Agent(config)
         self.output = nn.Sequential(Dropout(config.dropout), Linear(config.width, len(schema.labels)))
@@ -109,7 +112,11 @@ class DrAgent(Baseline):
 
     def _returns(self, batch: DrugBatch, logits: Tensor, targets: Tensor) -> Tensor:
         """(decisions,): the final reward, discounted back to each decision and standardised."""
-        reward = ((2 * logits.detach().sigmoid() - 1) * targets).sum(dim=1) / targets.sum(dim=1).clamp(min=1)
+        confidence = 2 * logits.detach().sigmoid() - 1
+        if self.schema.objective == "sets":
+            reward = (confidence * targets).sum(dim=1) / targets.sum(dim=1).clamp(min=1)
+        else:  # Many examples have no true label, so a right "no" counts too.
+            reward = (confidence * (2 * targets - 1)).mean(dim=1)
         packing, later = batch.packing, slice(batch.sizes[0], None)
         discount = to_device(
             (self.config.discount ** packing.remaining[later]).astype("float32"), logits.device

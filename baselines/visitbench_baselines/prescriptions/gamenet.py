@@ -1,8 +1,8 @@
 """GAMENet (Shang et al., "GAMENet: Graph Augmented MEmory Networks for Recommending Medication Combination",
 AAAI 2019), with the loss that the SafeDrug authors train it with.
 
-Departures: a query predicts the next visit, so the dynamic memory pairs each earlier query with the drugs of
-the visit after it; with one visit that memory is empty and reads as zeros.
+Departures: where a query predicts the next visit, the dynamic memory pairs each earlier query with the drugs
+of the visit after it; with one visit that memory is empty and reads as zeros.
 """
 
 import numpy as np
@@ -12,11 +12,11 @@ from torch import Tensor, nn
 
 from visitbench.core.examples import Examples
 from visitbench.core.schema import Schema
+from visitbench.layers.kernels import Dropout, Linear
+from visitbench.layers.packing import Packing
 from visitbench.training.drugs import DrugBatch
-from visitbench.training.kernels import Dropout, Linear
-from visitbench.training.packing import Packing
+from visitbench.training.features import multi_hot
 from visitbench_baselines.prescriptions.baseline import rectified
-from visitbench_baselines.prescriptions.matrices import multi_hot
 from visitbench_baselines.prescriptions.safety import Recommender, SafetyConfig
 from visitbench_baselines.prescriptions.visits import PatientQuery
 
@@ -55,6 +55,7 @@ class Gcn(nn.Module):
 
 class GameNet(Recommender):
     config: GameNetConfig
+    needs = ("drug_labels", "interactions")
     space = {
         "lr": (5e-4, 1e-3, 3e-3, 1e-2),
         "dropout": (0.0, 0.1, 0.3, 0.5),
@@ -67,7 +68,7 @@ class GameNet(Recommender):
     def __init__(self, config: GameNetConfig, schema: Schema) -> None:
         super().__init__(config, schema)
         width = config.width
-        self.query = PatientQuery(len(schema.drugs), config)
+        self.query = PatientQuery(schema, config)
         self.ehr_gcn = Gcn(torch.zeros_like(self.interactions.matrix), config)
         self.ddi_gcn = Gcn(self.interactions.matrix, config)
         self.ddi_share = nn.Parameter(torch.empty(()).uniform_(-0.1, 0.1))
@@ -91,7 +92,12 @@ class GameNet(Recommender):
         recalled = latest.new_zeros(len(latest), len(self.schema.labels))
         if len(batch.sizes) > 1:
             memory = Packing(batch.sizes[1:], latest.device)
-            keys, values = batch.packing.before(queries), self.as_labels(batch.visits[batch.sizes[0] :])
+            given = (
+                batch.packing.before(batch.visits)
+                if self.schema.reads_own
+                else batch.visits[batch.sizes[0] :]
+            )
+            keys, values = batch.packing.before(queries), self.as_labels(given)
             weights = memory.softmax((keys * latest.index_select(0, memory.owners)).sum(dim=1, keepdim=True))
             recalled = recalled.index_add(0, memory.owners, weights * values)
         return recalled

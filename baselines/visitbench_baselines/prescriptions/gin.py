@@ -6,7 +6,7 @@ import torch
 from scipy import sparse
 from torch import Tensor, nn
 
-from visitbench.training.kernels import Dropout, Linear
+from visitbench.layers.kernels import Dropout, Linear
 from visitbench_baselines.prescriptions.chemistry import Features, Graph
 from visitbench_baselines.prescriptions.matrices import averaging, tally
 from visitbench_baselines.prescriptions.sparse import SparseMap

@@ -1,4 +1,6 @@
-"""Logistic regression for each drug, on two multi-hot vectors: the latest visit and the whole history."""
+"""Logistic regression for each label, on the attributes and two multi-hot vectors of each code stream."""
+
+from pathlib import Path
 
 import numpy as np
 from pydantic import Field
@@ -7,9 +9,16 @@ from scipy.special import expit, logit
 
 from visitbench.core.context import Context
 from visitbench.core.examples import Examples
-from visitbench.core.model import Config, Footprint
-from visitbench_baselines.prescriptions.controls import ArrayModel
-from visitbench_baselines.prescriptions.matrices import multi_hot
+from visitbench.core.model import Config, Footprint, Model, Space, without
+from visitbench.core.names import ATTRIBUTES, CODES
+from visitbench.core.schema import Schema
+from visitbench.training.features import (
+    attribute_matrix,
+    attribute_scales,
+    latest_visit,
+    multi_hot,
+    summed_visits,
+)
 
 _LABELS_AT_ONCE = 64
 _INTERCEPT_PENALTY = 0.01
@@ -24,11 +33,12 @@ class LogisticConfig(Config, frozen=True):
     iterations: int = Field(200, ge=1)
 
 
-def features(examples: Examples) -> sparse.csr_array:
-    """(examples, 2 × drugs + 1): the latest visit, any visit, and a constant."""
-    visits = multi_hot(examples.drugs, len(examples.schema.drugs))
-    history = multi_hot(examples.history, len(examples.drugs)) @ visits > 0
-    blocks = [visits[examples.history.last], history, np.ones((len(examples), 1))]
+def features(examples: Examples, scales: np.ndarray) -> sparse.csr_array:
+    """For each stream its latest visit and any visit, the drugs first; then the attributes and a constant."""
+    blocks = []
+    for stream in examples.codes:
+        blocks += [latest_visit(examples, stream), summed_visits(examples, stream, examples.history) > 0]
+    blocks += [attribute_matrix(examples, scales), np.ones((len(examples), 1))]
     return sparse.hstack([sparse.csr_array(block) for block in blocks], format="csr", dtype=np.float32)
 
 
@@ -39,7 +49,8 @@ def _solve(inputs: sparse.csr_array, truth: np.ndarray, penalties: np.ndarray, i
     """
     count, means = len(truth), np.append(inputs.mean(axis=0)[:-1], 0).astype(np.float32)
     prevalence = (truth.sum(axis=0) + 0.5) / (count + 1)
-    variances = np.append((means * (1 - means))[:-1], 1)
+    scaled = (inputs < 0).sum(axis=0) > 0  # A numeric attribute. Every other feature is 0 or 1.
+    variances = np.append(np.where(scaled, 1, means * (1 - means))[:-1], 1)
     scale = (count * np.outer(variances, prevalence * (1 - prevalence)) + penalties) ** -0.5
 
     def weights_at(point: np.ndarray) -> np.ndarray:
@@ -60,24 +71,42 @@ def _solve(inputs: sparse.csr_array, truth: np.ndarray, penalties: np.ndarray, i
     return weights_at(found.x)
 
 
-class Logistic(ArrayModel):
+class Logistic(Model):
     config: LogisticConfig
+    objectives = ("sets", "labels", "binary")
+    reads = (*CODES, ATTRIBUTES)
     space = {"penalty": (1.0, 3.0, 10.0, 30.0, 100.0), "own_penalty": (0.1, 1.0)}
 
     def fit(self, train: Examples, valid: Examples, context: Context) -> None:
-        config, inputs, truth = self.config, features(train), train.truth()
+        config, schema, self.scales = self.config, self.schema, attribute_scales(train)
+        inputs, truth = (
+            features(train, self.scales),
+            multi_hot(train.known_targets, len(schema.labels)).tocsc(),
+        )
         self.weights = np.zeros((inputs.shape[1], truth.shape[1]), np.float32)
         for start in range(0, truth.shape[1], _LABELS_AT_ONCE):
             labels = slice(start, start + _LABELS_AT_ONCE)
-            own = self.schema.drug_of_label[labels]
-            penalties = np.full((inputs.shape[1], len(own)), config.penalty)
-            penalties[[own, own + len(self.schema.drugs)], np.arange(len(own))] = config.own_penalty
+            block = truth[:, labels].toarray(order="C")
+            penalties = np.full((inputs.shape[1], block.shape[1]), config.penalty)
+            if schema.has("drug_labels"):
+                own = schema.drug_of_label[labels]
+                penalties[[own, own + len(schema.drugs)], np.arange(len(own))] = config.own_penalty
             penalties[-1] = _INTERCEPT_PENALTY
-            block = truth[:, labels].astype(np.float32)
             self.weights[:, labels] = _solve(inputs, block, penalties, config.iterations)
 
     def predict(self, examples: Examples) -> np.ndarray:
-        return expit(features(examples) @ self.weights)
+        return expit(features(examples, self.scales) @ self.weights)
+
+    def save(self, folder: Path) -> None:
+        np.savez(folder / "weights.npz", weights=self.weights, scales=self.scales)
+
+    def load(self, folder: Path, context: Context) -> None:
+        with np.load(folder / "weights.npz") as saved:
+            self.weights, self.scales = saved["weights"], saved.get("scales", np.zeros((0, 2)))
+
+    @classmethod
+    def searched(cls, config: LogisticConfig, schema: Schema) -> Space:
+        return without(cls.space, [] if schema.has("drug_labels") else ["own_penalty"])
 
     @classmethod
     def footprint(cls, config: LogisticConfig) -> Footprint:

@@ -6,12 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from visitbench.core.ragged import Ragged
-
-
-def multi_hot(rows: Ragged, width: int) -> sparse.csr_array:
-    """(rows, width): how often each row lists each column."""
-    ones = np.ones(len(rows.values), np.float32)
-    return sparse.csr_array((ones, rows.values, rows.offsets), (len(rows), width), copy=True)
+from visitbench.training.features import multi_hot
 
 
 def tally(rows: Iterable[Iterable[Hashable]]) -> tuple[sparse.csr_array, list]:

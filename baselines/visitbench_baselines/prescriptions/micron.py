@@ -1,25 +1,26 @@
 """MICRON (Yang et al., "Change Matters: Medication Change Prediction with Recurrent Residual Networks",
 IJCAI 2021).
 
-Departures: a visit's health vector predicts the next visit's drugs; the losses have fixed weights, and the
-accuracy loss is on the accumulated vector, since the reconstruction alone does not make residuals add up; the
-previous set is edited only where targets may repeat it, since new drugs have nothing in common with it.
+Departures: without a visit's own codes, a health vector predicts the next visit's drugs; the losses have
+fixed weights, and the accuracy loss is on the accumulated vector, since the reconstruction alone does not
+make residuals add up; the previous set is edited only where targets may repeat it, since new drugs have
+nothing in common with it.
 """
 
 from typing import Self
 
+import numpy as np
 import torch
 from pydantic import Field, model_validator
 from torch import Tensor, nn
 
 from visitbench.core.model import Space, without
 from visitbench.core.schema import Schema
+from visitbench.layers.kernels import Linear
+from visitbench.layers.losses import Interactions
 from visitbench.training.drugs import DrugBatch
-from visitbench.training.kernels import Linear
-from visitbench.training.losses import Interactions
-from visitbench_baselines.prescriptions.baseline import Baseline
-from visitbench_baselines.prescriptions.safety import SafetyConfig, accuracy_loss
-from visitbench_baselines.prescriptions.visits import VisitEmbedding
+from visitbench_baselines.prescriptions.safety import DrugRecommender, SafetyConfig, accuracy_loss
+from visitbench_baselines.prescriptions.visits import two_streams
 
 _EARLIER_SHARE = 0.25
 """Of the accuracy loss, for the earlier of two consecutive visits."""
@@ -42,9 +43,9 @@ class MicronConfig(SafetyConfig, frozen=True):
         return self
 
 
-class Micron(Baseline):
+class Micron(DrugRecommender):
     config: MicronConfig
-    needs = ("interactions",)
+    needs = ("drug_labels", "interactions")
     space = {
         "lr": (2e-4, 5e-4, 1e-3, 2e-3),
         "accumulate": (False, True),
@@ -67,7 +68,7 @@ class Micron(Baseline):
     def __init__(self, config: MicronConfig, schema: Schema) -> None:
         super().__init__(config, schema)
         width = config.width
-        self.embedding = VisitEmbedding(len(schema.drugs), 2 * width, config.dropout)
+        self.embedding = two_streams(schema, width, config.dropout)
         self.health = Linear(2 * width, width)
         self.prescription = nn.Sequential(
             Linear(width, 4 * width), nn.ReLU(inplace=True), Linear(4 * width, len(schema.labels))
@@ -95,12 +96,22 @@ class Micron(Baseline):
             return self.prescription(batch.last(health))
         return batch.packing.total(self.prescription(torch.cat([health[: batch.sizes[0]], residual])))
 
+    def _previous_drugs(self, batch: DrugBatch) -> Tensor:
+        """(examples, labels): those of the visit before the one to predict."""
+        if not self.schema.reads_own:
+            return self.as_labels(batch.last(batch.visits))
+        # An example's own visit shows no drugs, so it serves for a first visit.
+        packing, histories = batch.packing, np.arange(len(batch.rows))
+        return self.as_labels(
+            packing.take(batch.visits, packing.places[histories, (packing.real.sum(axis=1) - 2).clip(min=0)])
+        )
+
     def probabilities(self, batch: DrugBatch) -> Tensor:
         """With repeats, the edited set scores above 0.5 and the rest below, each in the network's order."""
         probabilities = super().probabilities(batch)
         if not self.schema.repeats:
             return probabilities
-        kept = (self.as_labels(batch.last(batch.visits)) > 0) & (probabilities > self.config.remove_below)
+        kept = (self._previous_drugs(batch) > 0) & (probabilities > self.config.remove_below)
         return (probabilities + (kept | (probabilities >= self.config.add_above))) / 2
 
     def loss(self, batch: DrugBatch, targets: Tensor) -> Tensor:
@@ -112,8 +123,8 @@ class Micron(Baseline):
         total = loss.sum()
         if len(residual):
             longer, before = batch.sizes[1], packing.before(logits)
-            # The visit before the latest is trained to predict the latest, which is an input.
-            followed = self.as_labels(packing.take(batch.visits, packing.ends[:longer]))
+            # The visit before the latest is trained on the drugs that it would predict, which are an input.
+            followed = self._previous_drugs(batch)[:longer]
             earlier = packing.take(before, packing.ends[:longer] - batch.sizes[0])
             earlier_loss = accuracy_loss(earlier, followed, config.margin_weight)
             total = total + _EARLIER_SHARE * (earlier_loss - loss[:longer]).sum()

@@ -14,8 +14,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from visitbench.core.schema import Schema
+from visitbench.layers.kernels import Linear, linear
 from visitbench.training.drugs import DrugBatch
-from visitbench.training.kernels import Linear, linear
 from visitbench_baselines.prescriptions.chemistry import Formulary, Graph, featured_graph
 from visitbench_baselines.prescriptions.gin import Gin
 from visitbench_baselines.prescriptions.safety import Recommender, SafetyConfig
@@ -92,7 +92,7 @@ class MoleRec(Recommender):
         formulary, width = Formulary.of(schema, config.molecules_per_drug), config.width
         has_fragment = formulary.has_fragment
         encoded = [] if config.fragment_table else formulary.fragments
-        self.query = PatientQuery(len(schema.drugs), config)
+        self.query = PatientQuery(schema, config)
         self.relevance = nn.Sequential(Linear(width, has_fragment.shape[1]), nn.Sigmoid())
         self.molecules = Structures(formulary.molecules, formulary.stand_ins, config)
         self.mean_of_molecules = SparseMap(formulary.mean_of_molecules)

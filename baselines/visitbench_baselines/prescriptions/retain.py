@@ -4,16 +4,19 @@ Attention Mechanism", NeurIPS 2016). It is trained with Adam, as the other netwo
 
 from torch import Tensor, nn
 
+from visitbench.core.names import ATTRIBUTES, CODES
 from visitbench.core.schema import Schema
+from visitbench.layers.kernels import Dropout, Linear
+from visitbench.layers.retain import RetainAttention
 from visitbench.training.drugs import DrugBatch
-from visitbench.training.kernels import Dropout, Linear
-from visitbench.training.retain import RetainAttention
 from visitbench_baselines.prescriptions.baseline import Baseline, BaselineConfig
 from visitbench_baselines.prescriptions.visits import VisitEmbedding
 
 
 class Retain(Baseline):
     config: BaselineConfig
+    objectives = ("sets", "labels", "binary")
+    reads = (*CODES, ATTRIBUTES)
     space = {
         "lr": (3e-4, 1e-3, 3e-3, 1e-2),
         "dropout": (0.0, 0.1, 0.3, 0.5, 0.7),
@@ -23,7 +26,7 @@ class Retain(Baseline):
 
     def __init__(self, config: BaselineConfig, schema: Schema) -> None:
         super().__init__(config, schema)
-        self.embedding = VisitEmbedding(len(schema.drugs), config.width, config.dropout)
+        self.embedding = VisitEmbedding(schema, config.width, config.dropout)
         self.attention = RetainAttention(config.width)
         self.output = nn.Sequential(Dropout(config.dropout), Linear(config.width, len(schema.labels)))
 

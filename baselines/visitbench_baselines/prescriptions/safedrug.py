@@ -12,10 +12,11 @@ from torch import Tensor, nn
 
 from visitbench.core.ragged import Ragged
 from visitbench.core.schema import Schema
+from visitbench.layers.kernels import Linear, linear
 from visitbench.training.drugs import DrugBatch
-from visitbench.training.kernels import Linear, linear
+from visitbench.training.features import multi_hot
 from visitbench_baselines.prescriptions.chemistry import Formulary, Graph, element_graph
-from visitbench_baselines.prescriptions.matrices import multi_hot, tally
+from visitbench_baselines.prescriptions.matrices import tally
 from visitbench_baselines.prescriptions.safety import Recommender, SafetyConfig
 from visitbench_baselines.prescriptions.sparse import SparseMap
 from visitbench_baselines.prescriptions.visits import PatientQuery
@@ -74,7 +75,7 @@ class SafeDrug(Recommender):
         super().__init__(config, schema)
         formulary, width = Formulary.of(schema, config.molecules_per_drug), config.width
         labels, fragments = formulary.has_fragment.shape
-        self.query = PatientQuery(len(schema.drugs), config)
+        self.query = PatientQuery(schema, config)
         self.mpnn = Mpnn(Graph.joined([element_graph(smiles) for smiles in formulary.molecules]), width)
         self.stand_ins = nn.Parameter(torch.randn(formulary.stand_ins, width) * width**-0.5)
         self.mean_of_molecules = SparseMap(formulary.mean_of_molecules)

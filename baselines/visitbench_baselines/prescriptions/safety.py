@@ -6,11 +6,13 @@ from typing import Any, ClassVar, Self
 from pydantic import Field
 from torch import Tensor
 
-from visitbench.core.model import Need, Space, without
-from visitbench.core.schema import Schema
+from visitbench.core.model import Space, without
+from visitbench.core.names import CODES, DIAGNOSES, DRUGS, PROCEDURES
+from visitbench.core.schema import Need, Schema
+from visitbench.layers.losses import Interactions, bce, hinge
 from visitbench.training.drugs import DrugBatch
-from visitbench.training.losses import Interactions, bce, hinge
 from visitbench_baselines.prescriptions.baseline import Baseline, BaselineConfig
+from visitbench_baselines.prescriptions.visits import reads_own_codes
 
 
 class SafetyConfig(BaselineConfig, frozen=True):
@@ -30,14 +32,26 @@ def accuracy_loss(logits: Tensor, targets: Tensor, margin_weight: float) -> Tens
     return (1 - margin_weight) * bce(logits, targets) + margin_weight * hinge(logits.sigmoid(), targets)
 
 
-class Recommender(Baseline):
+class DrugRecommender(Baseline):
+    """It reads diagnoses and procedures where an example shows its own, and otherwise the drugs."""
+
+    reads: ClassVar[tuple[str, ...] | None] = CODES
+    needs: ClassVar[tuple[Need, ...]] = ("interactions",)
+
+    @classmethod
+    def reads_on(cls, schema: Schema) -> tuple[str, ...]:
+        if not reads_own_codes(schema):
+            return (DRUGS,)
+        return CODES if "drug_labels" in cls.needs else (DIAGNOSES, PROCEDURES)
+
+
+class Recommender(DrugRecommender):
     """Matches a patient against encoded drugs, and minimises β × accuracy loss + (1 − β) × DDI loss.
 
     The papers update on one visit at a time, so each example of a batch has its own DDI rate and β.
     """
 
     config: SafetyConfig
-    needs: ClassVar[tuple[Need, ...]] = ("interactions",)
 
     @classmethod
     def searched(cls, config: SafetyConfig, schema: Schema) -> Space:

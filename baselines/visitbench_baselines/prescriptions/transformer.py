@@ -12,10 +12,11 @@ from pydantic import Field, model_validator
 from torch import Tensor, nn
 
 from visitbench.core.model import Space, without
+from visitbench.core.names import ATTRIBUTES, CODES
 from visitbench.core.schema import Schema
+from visitbench.layers.kernels import Dropout, Linear
+from visitbench.layers.packing import Packing
 from visitbench.training.drugs import DrugBatch
-from visitbench.training.kernels import Dropout, Linear
-from visitbench.training.packing import Packing
 from visitbench_baselines.prescriptions.baseline import Baseline, BaselineConfig
 from visitbench_baselines.prescriptions.visits import VisitEmbedding
 
@@ -63,6 +64,8 @@ class Layer(nn.Module):
 
 class Transformer(Baseline):
     config: TransformerConfig
+    objectives = ("sets", "labels", "binary")
+    reads = (*CODES, ATTRIBUTES)
     space = {
         "lr": (3e-4, 1e-3, 3e-3),
         "dropout": (0.0, 0.1, 0.3, 0.5),
@@ -78,7 +81,7 @@ class Transformer(Baseline):
 
     def __init__(self, config: TransformerConfig, schema: Schema) -> None:
         super().__init__(config, schema)
-        self.embedding = VisitEmbedding(len(schema.drugs), config.width, dropout=0.0)
+        self.embedding = VisitEmbedding(schema, config.width, dropout=0.0)
         self.positions = nn.Parameter(0.1 * torch.randn(schema.max_history, config.width))
         self.layers = nn.ModuleList(Layer(config) for _ in range(config.layers))
         self.output = nn.Sequential(nn.LayerNorm(config.width), Linear(config.width, len(schema.labels)))

@@ -19,16 +19,20 @@ def cohort(
     as_json: options.Json = False,
 ) -> None:
     """Build a suite's cohorts, and show the count at every filter."""
-    from visitbench.sweep.request import Request, prepare_cohorts
-    from visitbench.sweep.settings import COHORT, SUITE_KEYS, parse_settings
-    from visitbench.sweep.store import Store
+    from visitbench.planning.request import Request, prepare_cohorts
+    from visitbench.planning.settings import COHORT, SUITE_KEYS, parse_settings
+    from visitbench.store.opening import create_store
 
     request = Request(suite, data or (), reference, settings=parse_settings(set_ or ()), protocol=protocol)
     if others := {k: v for k, v in request.settings.items() if not k.startswith((COHORT, *SUITE_KEYS))}:
-        from visitbench.sweep.entrants import check_keys
+        from visitbench.planning.entrants import check_keys
 
-        check_keys(others, [name for listed in request.suite.cohorts.values() for name in listed.models])
-    summaries, skipped = prepare_cohorts(request, list(request.suite.cohorts), Store.create(out))
+        check_keys(
+            others,
+            [name for listed in request.suite.cohorts.values() for name in listed.models],
+            request.cohort_keys,
+        )
+    summaries, skipped = prepare_cohorts(request, list(request.suite.cohorts), create_store(out))
     if as_json:
         cohorts = [{"name": name} | found.model_dump(exclude={"names"}) for name, found in summaries.items()]
         print(json.dumps({"cohorts": cohorts, "skipped": skipped}, indent=2))
@@ -51,6 +55,7 @@ def _show(name: str, found: "CohortSummary") -> None:
         figures["Drug codes mapped"] = f"{found.coverage:.1%}"
     show_table("Statistics", ("", "Value"), figures.items(), numbers_from=1)
     if found.unmapped:
-        show_table("Commonest unmapped drugs", ("Drug", "Rows"), found.unmapped.items(), numbers_from=1)
+        show_table("Commonest unmapped codes", ("Code", "Rows"), found.unmapped.items(), numbers_from=1)
+    say(f"Inputs: {', '.join(found.inputs)}. Attributes: {', '.join(found.attributes) or 'none'}.\n")
     for caveat in found.caveats:
         say(f"{caveat}\n")

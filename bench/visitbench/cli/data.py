@@ -14,7 +14,7 @@ def simulate(
     seed: Annotated[int, Option(min=0, metavar="N", help="The same seed gives the same files.")] = 0,
 ) -> None:
     """Write invented patients as MIMIC-III files, with invented reference tables."""
-    from visitbench.sweep.request import SIMULATE
+    from visitbench.planning.request import SIMULATE
 
     resolve(SIMULATE)(folder, patients, seed)
     print(f"Wrote {patients:,} invented patients. Try: bench cohort --suite prescriptions --data {folder}")

@@ -14,8 +14,8 @@ def export(
     out: options.Out = options.RESULTS,
 ) -> None:
     """Write each chosen trial's test predictions. The file is patient-level."""
-    from visitbench.sweep.export import export_predictions, private_target
-    from visitbench.sweep.results import load_results
+    from visitbench.results.export import export_predictions, private_target
+    from visitbench.results.runs import load_results
 
     (results,) = load_results(out, suite)
     rows = export_predictions(results, private_target(results.store, to, (".parquet",)))

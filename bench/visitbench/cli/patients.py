@@ -32,29 +32,19 @@ def predict(
 ) -> None:
     """Score new patients with a trained model."""
     from visitbench.cli.display import say
-    from visitbench.report.text import counted
-    from visitbench.sweep.export import private_target
-    from visitbench.sweep.prediction_file import SUFFIXES, write_scores
-    from visitbench.sweep.results import load_results
-    from visitbench.sweep.settings import parse_settings
-    from visitbench.sweep.trained import find_trained
+    from visitbench.planning.settings import parse_settings
+    from visitbench.report.patients import scoring_summary
+    from visitbench.results.export import private_target
+    from visitbench.results.prediction_file import SUFFIXES, score_tables, write_tables
+    from visitbench.results.runs import load_results
+    from visitbench.results.trained import find_trained
 
     (results,) = load_results(out, suite)
     trained = find_trained(results, model, cohort, split)
     to = private_target(results.store, to, SUFFIXES) if to else results.store.new_output("scores", ".csv")
     new = trained.read_patients(data, reference, parse_settings(set_ or ()))
-    patients = new.cohort
-    write_scores(to, trained, patients, trained.scores(trained.model(say), patients.examples))
-    visits, people = counted(len(patients.examples), "visit"), counted(len(patients.patient_ids), "patient")
-    say(
-        f"Scored {visits} of {people} with {trained.record.name}, "
-        f"trained on split {split} of {trained.cohort.name}."
-    )
-    for step in (step for step in new.steps if step.dropped):
-        say(f"Kept only {step.unit} {step.name}: {step.dropped:,} left out.")
-    if new.unknown_drugs:
-        say(f"Left out {counted(new.unknown_drugs, 'unknown drug')}.")
-    for line in (*trained.cohort.summary.caveats, f"Wrote {to}. {_NOTICE}"):
+    write_tables(to, score_tables(trained.predictor(say), new, trained.cohort.summary.names))
+    for line in (*scoring_summary(trained, new), f"Wrote {to}. {_NOTICE}"):
         say(line)
 
 
@@ -76,22 +66,28 @@ def explain(
     out: options.Out = options.RESULTS,
 ) -> None:
     """Draw why ARCI or DSLAM scored one patient as it did."""
+    import numpy as np
+
     from visitbench.cli.display import say
+    from visitbench.planning.settings import parse_settings
     from visitbench.report.explanation import write_explanation
     from visitbench.report.study import data_caveats
-    from visitbench.sweep.export import private_target
-    from visitbench.sweep.results import load_results
-    from visitbench.sweep.settings import parse_settings
-    from visitbench.sweep.trained import find_trained
+    from visitbench.results.export import private_target
+    from visitbench.results.runs import load_results
+    from visitbench.results.trained import find_trained
 
     (results,) = load_results(out, suite)
     trained, store = find_trained(results, model, cohort, split), results.store
     to = private_target(store, to, (".html",)) if to else store.new_output("explanation", ".html")
     new = trained.read_patients(data, reference, parse_settings(set_ or ())).cohort if data else None
-    example, fitted = trained.find_example(new, patient, visit), trained.model(say)
-    if (explanation := fitted.explain(example)) is None:
-        raise InputError(f"{trained.record.name} cannot explain its scores. arci and dslam can.")
-    scores = dict(zip(example.schema.labels, trained.scores(fitted, example)[0].tolist(), strict=True))
+    source = new or trained.entry.cohort
+    example = source.examples.take(np.array([trained.find_row(new, patient, visit)]))
+    predictor = trained.predictor(say)
+    if (
+        explanation := predictor.model.explain(example.reading(predictor.spec.inputs).without_targets())
+    ) is None:
+        raise InputError(f"{trained.entrant.name} cannot explain its scores. arci and dslam can.")
+    scores = dict(zip(example.schema.labels, next(predictor.predict(example))[0].tolist(), strict=True))
     caveats = data_caveats(results.run, trained.cohort)
     write_explanation(to, explanation, scores, trained.cohort.summary.names, caveats)
     say(f"Wrote {to}. {_NOTICE}")

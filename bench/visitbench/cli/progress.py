@@ -14,9 +14,12 @@ from rich.text import Text
 
 from visitbench.cli.display import console, say
 from visitbench.cluster.resources import Phase
-from visitbench.report.text import counted
-from visitbench.sweep.estimates import seconds_left, tally
-from visitbench.sweep.planner import Planner
+from visitbench.cluster.sweep import Watcher
+from visitbench.core.words import counted
+from visitbench.planning.estimates import seconds_left, tally
+from visitbench.planning.planner import Planner
+from visitbench.planning.request import Request
+from visitbench.results.session import kept_name
 
 _FIRST_LINE_SECONDS, _LONGEST_QUIET_SECONDS = 10.0, 300.0
 
@@ -26,7 +29,8 @@ def _clock(seconds: float) -> str:
 
 
 class SweepProgress:
-    def __init__(self, planner: Planner) -> None:
+    def __init__(self, planner: Planner, live: bool) -> None:
+        self._wants_live = live
         self._planner, self._slots, self._start = planner, 1, monotonic()
         self._console, self._ended = console(), Event()
         self._live = Live(
@@ -34,9 +38,9 @@ class SweepProgress:
         )
 
     def __enter__(self) -> SweepProgress:
-        if self._console.is_interactive:
+        if self._console.is_interactive and self._wants_live:
             self._live.start()
-        else:
+        elif not self._console.is_interactive:
             Thread(target=self._log, daemon=True).start()
         return self
 
@@ -54,7 +58,8 @@ class SweepProgress:
     def _line(self) -> tuple[int, int, str]:
         counts, (left, whole) = tally(self._planner), seconds_left(self._planner, self._slots)
         ended, total = counts.done + counts.failed, counts.done + counts.failed + counts.left
-        parts = [f"{counts.done:,}/{total:,} trials", *[f"{counts.failed} failed"] * bool(counts.failed)]
+        parts = [f"{counts.done:,}/{total:,} trials"]
+        parts += [f"{counts.failed} failed"] if counts.failed else []
         parts += [f"{_clock(monotonic() - self._start)} gone"]
         parts += [f"{'about' if whole else 'over'} {_clock(left)} left"] if left >= 1 else []
         return ended, total, ", ".join(parts)
@@ -62,7 +67,9 @@ class SweepProgress:
     def _bar(self) -> Group:
         ended, total, line = self._line()
         running = self._planner.running.copy()
-        models = (cell.record.model for cell in self._planner.cells if running.keys() & cell.record.keys)
+        models = (
+            search.record.model for search in self._planner.searches if running.keys() & search.record.keys
+        )
         top = Table.grid(Column(ratio=1), Column(no_wrap=True), padding=(0, 2), expand=True)
         top.add_row(ProgressBar(total, ended), line)
         training = Text(f"Training: {', '.join(dict.fromkeys(models))}", style="dim")
@@ -75,3 +82,38 @@ class SweepProgress:
         while not self._ended.wait(quiet):
             say(self._line()[2])
             quiet = min(quiet * 1.3, _LONGEST_QUIET_SECONDS)
+
+
+class TerminalWatcher(Watcher):
+    def __init__(self, request: Request) -> None:
+        self._request = request
+
+    def planned(self, planner: Planner) -> None:
+        run = planner.run
+        for cohort in run.cohorts:
+            found = cohort.summary
+            sizes = (
+                counted(found.patients, "patient"),
+                counted(found.examples, "example"),
+                counted(found.labels, "label"),
+            )
+            say(f"{cohort.name}: {found.shown_source}, {', '.join(sizes)}.")
+            for model, reason in cohort.left_out.items():
+                say(f"  Left out: {model} {reason}.")
+        for name, reason in run.skipped.items():
+            say(f"{name}: skipped. {reason}")
+        if kept := kept_name(planner.earlier):
+            say(f"The last run under this name followed an older release's rules. It is kept as {kept}.")
+        if self._request.trials and run.search == "none":
+            say("--trials has no effect without --search.")
+        counts = tally(planner)
+        bound = "up to " if counts.left and run.search != "none" else ""
+        say(f"{counted(counts.done, 'trial')} done, {bound}{counts.left:,} to do.")
+
+    def training(self, planner: Planner, local: bool) -> SweepProgress:
+        """A live bar would draw over a debugger's prompt."""
+        self._progress = SweepProgress(planner, live=not local)
+        return self._progress
+
+    def begin(self, phase: Phase) -> None:
+        self._progress.begin(phase)

@@ -21,10 +21,11 @@ def report(
     from visitbench.cli.display import console, say
     from visitbench.report.build import write_report
     from visitbench.report.terminal import print_results
-    from visitbench.sweep.results import load_results
+    from visitbench.results.runs import load_results
+    from visitbench.results.scores import score_run
 
-    runs, corrected = load_results(out, suite), interval == "corrected"
-    for results in runs:
-        print_results(console(), results, corrected)
-    for page in write_report(runs, corrected, joined=suite is None):
+    runs = [(results, score_run(results, interval == "corrected")) for results in load_results(out, suite)]
+    for results, scores in runs:
+        print_results(console(), results, scores)
+    for page in write_report(runs, joined=suite is None):
         say(f"Wrote {out / page.relative_to(out.absolute())}")

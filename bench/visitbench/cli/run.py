@@ -16,7 +16,7 @@ def run(
     models: Annotated[
         list[str] | None, Option(metavar="ID,module:Class", help="Run these instead of the suite's models.")
     ] = None,
-    splits: Annotated[int | None, Option(min=1, metavar="N", help="Repeated 80/20 splits.")] = None,
+    splits: Annotated[int | None, Option(min=1, metavar="N", help="How many splits, or seeds.")] = None,
     seed: Annotated[int | None, Option(min=0, metavar="N", help="Seeds splits, models and searches.")] = None,
     search: Annotated[
         Literal["none", "greedy", "optuna"] | None,
@@ -30,13 +30,14 @@ def run(
     gpus: options.Gpus = None,
     cpus: options.Cpus = None,
     address: Annotated[str | None, Option(metavar="HOST:PORT", help="Join this Ray cluster.")] = None,
+    local: Annotated[bool, Option("--local", help="Run trials in this process, for a debugger.")] = False,
     dry_run: Annotated[bool, Option("--dry-run", help="Show the trials to do and the disk needed.")] = False,
 ) -> None:
     """Train and test a suite's models. The same command again resumes it."""
     from visitbench.cli import running
     from visitbench.cluster.sweep import Where
-    from visitbench.sweep.request import Request
-    from visitbench.sweep.settings import parse_settings, split_list
+    from visitbench.planning.request import Request
+    from visitbench.planning.settings import parse_settings, split_list
 
     request = Request(
         suite_name=suite,
@@ -51,6 +52,5 @@ def run(
         settings=parse_settings(set_ or ()),
         protocol=protocol,
     )
-    where = Where(cpus, gpus, address)
-    where.check(request.suite)
+    where = Where(cpus, gpus, address, local)
     raise Exit((running.preview if dry_run else running.sweep)(request, out, where))

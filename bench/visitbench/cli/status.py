@@ -12,7 +12,7 @@ def status(
 ) -> None:
     """Show how far each run has got, and why any trials failed."""
     from visitbench.cli.display import say, show_table
-    from visitbench.sweep.status import find_statuses
+    from visitbench.results.status import find_statuses
 
     statuses = find_statuses(out, suite)
     if as_json:
@@ -29,7 +29,7 @@ def status(
 
 def show_failures(failures: list[dict[str, Any]]) -> None:
     from visitbench.cli.display import say
-    from visitbench.report.text import counted
+    from visitbench.core.words import counted
 
     for (cohort, model, cause), alike in groupby(failures, lambda f: (f["cohort"], f["model"], f["cause"])):
         first, *others = alike

@@ -9,9 +9,10 @@ from ray.tune.schedulers import FIFOScheduler
 
 from visitbench.cluster.resources import Phase, logical
 from visitbench.cluster.worker import Order, release_gpu, settle_in
-from visitbench.sweep.attempt import Outcome, attempt
-from visitbench.sweep.planner import Planner
-from visitbench.sweep.trial import run_trial
+from visitbench.planning.planner import Planner
+from visitbench.results.session import train_and_score
+from visitbench.trials.attempt import Outcome, attempt
+from visitbench.trials.trial import trial_context
 
 
 class TrialWorker(tune.Trainable):
@@ -28,9 +29,8 @@ class TrialWorker(tune.Trainable):
 
             outcome = attempt_together(order)
         else:
-            outcome = attempt(
-                lambda: run_trial(order.spec, order.store, device, order.parts), key, order.store
-            )
+            context = trial_context(order.spec, order.store, device, order.parts)
+            outcome = attempt(lambda: train_and_score(order.spec, order.store, context), key, order.store)
             release_gpu()
         return {"done": True, "outcome": outcome}
 

@@ -8,11 +8,10 @@ from typing import Any
 from visitbench.cluster.resources import Resources
 from visitbench.cluster.worker import enter_users_folders
 from visitbench.core.errors import InputError
-from visitbench.core.loading import load_model_class
-from visitbench.core.trial import TrialSpec
-from visitbench.sweep.session import versions
-from visitbench.sweep.store import Store
-from visitbench.sweep.trial import encoder_revision, trial_code
+from visitbench.core.model import load_model_class
+from visitbench.store.records import TrialSpec
+from visitbench.store.store import Store
+from visitbench.trials.trial import encoder_revision, trial_code, versions
 
 
 def cluster_resources() -> Resources:

@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass
 
 from visitbench.core.errors import InputError
-from visitbench.sweep.suite import Suite
+from visitbench.planning.suite import Suite
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,9 @@ from ray.train.torch import get_device
 from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
 
 from visitbench.cluster.worker import Order, settle_in
-from visitbench.sweep.attempt import Outcome, attempt
-from visitbench.sweep.trial import fit_model, run_trial, trial_context
+from visitbench.results.session import train_and_score
+from visitbench.trials.attempt import Outcome, attempt
+from visitbench.trials.trial import fit_model, trial_context
 
 
 class _SharedDevices(Backend):
@@ -60,10 +61,8 @@ def _share_of_trial(config: dict[str, Any]) -> None:
     torch.distributed.init_process_group(backend, meeting, rank=rank, world_size=order.workers)
 
     def work() -> None:
-        if rank == 0:
-            run_trial(order.spec, order.store, device, order.parts)
-        else:
-            fit_model(order.spec, order.store, trial_context(order.spec, order.store, device, order.parts))
+        context = trial_context(order.spec, order.store, device, order.parts)
+        (train_and_score if rank == 0 else fit_model)(order.spec, order.store, context)
 
     if (outcome := attempt(work, order.spec.key, order.store)) != "done":
         with (scratch / "outcomes").open("a") as noted:

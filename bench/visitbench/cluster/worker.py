@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from visitbench.cluster.environment import restore_home
-from visitbench.core.trial import TrialSpec
-from visitbench.sweep.store import Store
+from visitbench.store.records import TrialSpec
+from visitbench.store.store import Store
 
 _SET_PARENT_DEATH_SIGNAL = 1
 

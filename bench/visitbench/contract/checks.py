@@ -1,9 +1,8 @@
 """The model contract, as checks on a cohort with a planted signal."""
 
-import traceback
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
 from typing import Any
@@ -12,23 +11,15 @@ import numpy as np
 
 from visitbench.contract import planted
 from visitbench.contract.fitting import Fitted, fit, quick_settings
+from visitbench.contract.verdicts import ContractError, Verdict
 from visitbench.core.cohort import Cohort
 from visitbench.core.model import Model, checked_predict, create
+from visitbench.core.names import NOTES
+from visitbench.planning.serving import objectives_of, readable_by
 
 _TOLERANCE = 1e-4
-_LEARNED = {"prescriptions": 0.5, "notes": 0.8}
+_LEARNED = {"sets": 0.5, "labels": 0.8, "binary": 0.8}
 """Chance is about 0.17 PRAUC and 0.5 macro AUC; the signal allows 1."""
-
-
-@dataclass(frozen=True)
-class Verdict:
-    check: str
-    problem: str = ""
-    """Empty if the check passed."""
-
-
-class ContractError(Exception):
-    pass
 
 
 @dataclass(frozen=True)
@@ -39,9 +30,9 @@ class Subject:
 
     @cached_property
     def cohort(self) -> Cohort:
-        if self.model_class.task == "notes":
+        if NOTES in readable_by(self.model_class):
             return planted.notes()
-        return planted.prescriptions(repeats="repeats" in self.model_class.needs)
+        return planted.coded(objectives_of(self.model_class)[0], repeats="repeats" in self.model_class.needs)
 
     @cached_property
     def fitted(self) -> Fitted:
@@ -86,8 +77,13 @@ def _blind(subject: Subject) -> None:
     visits = np.arange(test.history.values.max() + 1)
     later = np.setdiff1d(visits, test.history.take(early).values)
     visits[later] = np.random.default_rng(0).permutation(later)
-    part = "notes" if test.schema.task == "notes" else "drugs"
-    changed = replace(test, **{part: getattr(test, part).take(visits)})
+    codes = {name: rows.take(visits) for name, rows in test.codes.items()}
+    changed = replace(
+        test,
+        times=test.times[visits],
+        codes=codes,
+        notes=test.notes.take(visits) if len(test.notes) else test.notes,
+    )
     _same(scores[early], checked_predict(model, changed)[early], "when a patient's later visits change")
 
 
@@ -100,7 +96,7 @@ def _saved(subject: Subject) -> None:
 
 
 def _learns(subject: Subject) -> None:
-    score, needed = subject.fitted.score, _LEARNED[subject.model_class.task]
+    score, needed = subject.fitted.score, _LEARNED[subject.cohort.schema.objective]
     if score < needed:
         raise ContractError(
             f"It scores {score:.2f} on a planted signal, and needs {needed}. "
@@ -125,13 +121,6 @@ def check_model(model_class: type[Model], settings: Mapping[str, Any] = {}) -> I
         for name, check in CHECKS.items():
             if check is _learns and model_class.fixed_rule:
                 continue
-            try:
-                check(subject)
-                problem = ""
-            except ContractError as error:
-                problem = str(error)
-            except Exception:
-                problem = traceback.format_exc()
-            yield Verdict(name, problem)
-            if problem and check is _shape_and_range:
+            yield (verdict := Verdict.of(name, partial(check, subject)))
+            if verdict.problem and check is _shape_and_range:
                 return

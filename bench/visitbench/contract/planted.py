@@ -1,13 +1,16 @@
 """Small invented cohorts whose signal is known."""
 
+from dataclasses import replace
 from itertools import product
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pyarrow as pa
 
 from visitbench.core.cohort import Cohort
-from visitbench.core.examples import Examples, Notes
+from visitbench.core.examples import Examples
+from visitbench.core.names import CODES, DRUGS, NOTES, ObjectiveName
+from visitbench.core.notes import Notes
 from visitbench.core.ragged import Ragged
 from visitbench.core.schema import Schema
 
@@ -27,10 +30,12 @@ def _drug_schema(repeats: bool) -> Schema:
     smiles = [ring + tail for ring, tail in product(_RINGS, _TAILS)]
     labels = tuple(f"D{number:02}" for number in range(len(smiles)))
     return Schema(
-        task="prescriptions",
+        objective="sets",
         labels=labels,
         # As in real cohorts, one drug is never a target, so labels and drugs are numbered differently.
-        drugs=("A00", *labels),
+        streams={DRUGS: ("A00", *labels)},
+        drug_labels=True,
+        skips_empty=True,
         repeats=repeats,
         interactions=tuple((a, b) for a in range(len(labels)) for b in range(a + 7, len(labels), 7)),
         molecules=tuple(() if number % 9 == 4 else (molecule,) for number, molecule in enumerate(smiles)),
@@ -58,8 +63,40 @@ def prescriptions(
             history.append(range(len(drugs) - min(visit, schema.max_history), len(drugs)))
             seen.append(np.unique(visits[:visit]).tolist())
             targets.append(sorted(visits[visit]))
-    ragged = (Ragged.from_lists(rows) for rows in (history, drugs, seen, targets))
-    return _cohort(Examples.of_prescriptions(schema, np.array(owners), *ragged))
+    earlier, had, true = (Ragged.from_lists(rows) for rows in (history, seen, targets))
+    times, codes = np.arange(len(drugs), dtype=float), {DRUGS: Ragged.from_lists(drugs)}
+    return _cohort(Examples(schema, np.array(owners), earlier, times, had, true, codes))
+
+
+def coded(
+    objective: ObjectiveName, patients: int = 400, *, signal: bool = True, repeats: bool = False
+) -> Cohort:
+    """`prescriptions` for any objective and inputs: every code stream holds the drugs, and age is noise."""
+    cohort = prescriptions(patients, signal=signal, repeats=repeats)
+    examples, schema = cohort.examples, cohort.schema
+    changes: dict[str, Any] = {"streams": dict.fromkeys(CODES, schema.drugs), "attributes": {"age": None}}
+    if objective != "sets":
+        labels = _CONDITIONS[: 1 if objective == "binary" else None]
+        changes |= {
+            "objective": objective,
+            "labels": labels,
+            "drug_labels": False,
+            "interactions": None,
+            "molecules": None,
+        }
+        threads = examples.truth().reshape(len(examples), len(_RINGS), -1).max(axis=2)
+        examples = replace(
+            examples,
+            targets=Ragged.from_multi_hot(threads[:, : len(labels)]),
+            seen=Ragged.empty(len(examples)),
+        )
+    examples = replace(
+        examples,
+        schema=Schema(**schema.model_dump() | changes),
+        codes=dict.fromkeys(CODES, examples.drugs),
+        attributes={"age": np.random.default_rng(0).uniform(20, 90, len(examples))},
+    )
+    return replace(cohort, examples=examples)
 
 
 def notes(
@@ -67,7 +104,14 @@ def notes(
 ) -> Cohort:
     """Each visit's conditions are named by its own note, or only by the previous or the next one."""
     rng, filler = np.random.default_rng(seed), _FILLER.split()
-    schema = Schema(task="notes", labels=_CONDITIONS, descriptions=_CONDITIONS)
+    schema = Schema(
+        objective="labels",
+        labels=_CONDITIONS,
+        descriptions=_CONDITIONS,
+        streams={NOTES: ()},
+        reads_own=(NOTES,),
+        max_history=256,
+    )
     owners, history, truth = [], [], []
     texts: list[str] = []
     for patient in range(patients):
@@ -80,7 +124,8 @@ def notes(
             history.append(range(first, len(texts)))
             truth.append(named[visit + {"earlier": -1, "same": 0, "later": 1}[told]])
     targets = Ragged.from_multi_hot(np.array(truth))
-    examples = Examples.of_notes(
-        schema, np.array(owners), Ragged.from_lists(history), Notes.of(texts), targets
+    times, seen = np.arange(len(texts), dtype=float), Ragged.empty(len(texts))
+    examples = Examples(
+        schema, np.array(owners), Ragged.from_lists(history), times, seen, targets, notes=Notes.of(texts)
     )
     return _cohort(examples)

@@ -2,22 +2,33 @@
 
 from __future__ import annotations
 
-import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from hashlib import sha256
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+from pydantic import BaseModel
 
-from visitbench.core.examples import Corpus, Examples, Notes
+from visitbench.core.examples import Examples
 from visitbench.core.files import new_folder
+from visitbench.core.fingerprints import digest_of, digest_of_buffers
+from visitbench.core.names import NOTES
+from visitbench.core.notes import Corpus, Notes
 from visitbench.core.ragged import Ragged
 from visitbench.core.schema import Schema
-from visitbench.core.summary import Step
 
-_RAGGED = ("history", "drugs", "seen", "targets")
+TIME = "visit time"
+"""The fact that holds the start of each example's own visit. No attribute's name has a space."""
+
+
+class CohortHeader(BaseModel, frozen=True):
+    """What a cohort's folder holds beside its columns."""
+
+    described: Schema
+    corpus: str
+    """The digest of its notes."""
+    facts: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,68 +37,79 @@ class Cohort:
     patient_ids: pa.Array
     """The ID behind each number in `examples.patients`."""
     visit_ids: pa.Array
-    """The ID of the visit that each example predicts or labels."""
+    """The ID of each example's own visit: the one that it predicts or labels."""
+    facts: dict[str, pa.Array] = field(default_factory=dict)
+    """The time and every attribute of each example's own visit, for splits and groups. No model sees them."""
 
     @property
     def schema(self) -> Schema:
         return self.examples.schema
 
-    def _columns(self) -> dict[str, pa.Array]:
-        examples = self.examples
-        columns = {
-            "patient_ids": self.patient_ids.cast(pa.large_string()),
-            "visit_ids": self.visit_ids.cast(pa.large_string()),
-            "notes": examples.notes.corpus.texts.take(examples.notes.rows),
-            "patients": pa.array(examples.patients, pa.int32()),
+    def _identities(self) -> dict[str, pa.Array]:
+        columns = {"patient_ids": self.patient_ids, "visit_ids": self.visit_ids}
+        columns |= {f"fact-{number}": values for number, values in enumerate(self.facts.values())}
+        return {
+            name: values if pa.types.is_floating(values.type) else values.cast(pa.large_string())
+            for name, values in columns.items()
         }
-        for name in _RAGGED:
-            ragged = getattr(examples, name)
-            columns[f"{name}.offsets"] = pa.array(ragged.offsets, pa.int64())
-            columns[f"{name}.values"] = pa.array(ragged.values, pa.int32())
-        return columns
 
     @cached_property
     def digest(self) -> str:
-        """A hash of everything that a trial can read, whatever files it came from."""
-        digest = sha256(json.dumps(self.schema.model_dump(exclude_defaults=True), sort_keys=True).encode())
-        for name, column in self._columns().items():
-            text = pa.types.is_large_string(column.type)
-            digest.update(f"{name}:{len(column)}".encode())
-            digest.update(Corpus(column).digest.encode() if text else column.to_numpy())
-        return digest.hexdigest()[:32]
+        """Of its content, whatever files it came from."""
+        return digest_of([self.examples.digest, list(self.facts), *map(_digest, self._identities().values())])
 
     def save(self, folder: Path) -> None:
+        notes = self.examples.notes
+        if not np.array_equal(notes.rows, np.arange(len(notes.corpus.texts))):
+            notes = Notes.of(notes.corpus.texts.take(notes.rows))
+        header = CohortHeader(described=self.schema, corpus=notes.corpus.digest, facts=tuple(self.facts))
         with new_folder(folder) as draft:
-            (draft / "schema.json").write_text(self.schema.model_dump_json(), encoding="utf-8")
-            for name, column in self._columns().items():
-                batch = pa.record_batch([column], names=[name])
-                with pa.ipc.new_file(draft / f"{name}.arrow", batch.schema) as writer:
-                    writer.write_batch(batch)
+            (draft / "cohort.json").write_text(header.model_dump_json(), encoding="utf-8")
+            for name, values in {
+                **self._identities(),
+                **self.examples.arrays(),
+                NOTES: notes.corpus.texts,
+            }.items():
+                write_column(draft / f"{name}.arrow", values)
 
     @classmethod
     def load(cls, folder: Path) -> Cohort:
         def column(name: str) -> pa.Array:
-            return pa.ipc.open_file(pa.memory_map(str(folder / f"{name}.arrow"))).get_batch(0).column(0)
+            return read_column(folder / f"{name}.arrow")
 
-        texts = column("notes")
+        def ragged(name: str) -> Ragged:
+            return Ragged(column(f"{name}.offsets").to_numpy(), column(f"{name}.values").to_numpy())
+
+        header = CohortHeader.model_validate_json((folder / "cohort.json").read_bytes())
+        schema, texts = header.described, column(NOTES)
         examples = Examples(
-            schema=Schema.model_validate_json((folder / "schema.json").read_bytes()),
+            schema=schema,
             patients=column("patients").to_numpy(),
-            notes=Notes(Corpus(texts), np.arange(len(texts))),
-            **{
-                name: Ragged(column(f"{name}.offsets").to_numpy(), column(f"{name}.values").to_numpy())
-                for name in _RAGGED
+            history=ragged("history"),
+            times=column("times").to_numpy(),
+            seen=ragged("seen"),
+            targets=ragged("targets"),
+            codes={name: ragged(name) for name in schema.streams if name != NOTES},
+            notes=Notes(Corpus(texts, header.corpus), np.arange(len(texts))),
+            attributes={
+                name: column(f"attribute-{at}").to_numpy() for at, name in enumerate(schema.attributes)
             },
         )
-        return cls(examples, column("patient_ids"), column("visit_ids"))
+        facts = {name: column(f"fact-{at}") for at, name in enumerate(header.facts)}
+        return cls(examples, column("patient_ids"), column("visit_ids"), facts)
 
 
-@dataclass(frozen=True)
-class NewPatients:
-    """Patients for a trained model to score, in its vocabularies."""
+def _digest(values: pa.Array) -> str:
+    if pa.types.is_floating(values.type):
+        return digest_of_buffers([values.to_numpy(zero_copy_only=False).data])
+    return digest_of(values.to_pylist())
 
-    cohort: Cohort
-    """Its examples have no targets."""
-    steps: tuple[Step, ...]
-    unknown_drugs: int = 0
-    """How many different drugs were left out, because the model does not know them or they have no class."""
+
+def write_column(path: Path, values: pa.Array | np.ndarray) -> None:
+    batch = pa.record_batch([values], names=["values"])
+    with pa.ipc.new_file(path, batch.schema) as writer:
+        writer.write_batch(batch)
+
+
+def read_column(path: Path) -> pa.Array:
+    return pa.ipc.open_file(pa.memory_map(str(path))).get_batch(0).column(0)

@@ -19,6 +19,10 @@ class Epoch:
     valid_score: float
 
 
+class Paused(Exception):
+    """Training stopped at `Context.pause_after`, and will go on from its checkpoint."""
+
+
 @dataclass
 class Context:
     seed: int
@@ -31,6 +35,8 @@ class Context:
     """A file that survives if this trial is killed."""
     checkpoint_seconds: float = 10.0
     """Epochs that end sooner than this after the last checkpoint are cheaper to redo than to save."""
+    pause_after: int | None = None
+    """If training has not ended after this many epochs, write the checkpoint and raise `Paused`."""
     parts: int = 1
     """Pieces to cut each batch into. It doubles after the GPU runs out of memory."""
     curve: list[Epoch] = field(default_factory=list)

@@ -12,6 +12,10 @@ class TaskUnavailableError(InputError):
     """The data is readable but holds nothing for this task, such as MIMIC without its notes."""
 
 
+class EmptyCohortError(InputError):
+    """A filter left nothing."""
+
+
 def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
     """The error for a mistyped name, suggesting the nearest."""
     choices = sorted(set(known))

@@ -4,12 +4,9 @@ import importlib
 import inspect
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from visitbench.core.errors import InputError
-
-if TYPE_CHECKING:
-    from visitbench.core.model import Model
 
 
 def resolve(reference: str) -> Any:
@@ -17,10 +14,8 @@ def resolve(reference: str) -> Any:
     return getattr(importlib.import_module(module), name)
 
 
-def load_model_class(reference: str) -> "type[Model]":
-    """The class behind `module:Class`. A user's module is found in the working directory."""
-    from visitbench.core.model import Model
-
+def load(reference: str, kind: str) -> Any:
+    """What a user's `module:name` stands for. Their module is found in the working directory."""
     place = str(Path.cwd())
     if place not in sys.path:
         # Last, so that a user's `random.py` or `tests/` cannot hide a library.
@@ -28,15 +23,26 @@ def load_model_class(reference: str) -> "type[Model]":
     module, _, name = reference.partition(":")
     module = module.removesuffix(".py").removeprefix("./").replace("/", ".")
     try:
-        found = resolve(f"{module}:{name}")
+        return resolve(f"{module}:{name}")
     except Exception as error:
-        raise InputError(f"Cannot load the model '{reference}': {type(error).__name__}: {error}") from error
-    if not (inspect.isclass(found) and issubclass(found, Model)):
-        raise InputError(f"'{reference}' is not a subclass of visitbench.core.model.Model.")
+        raise InputError(f"Cannot load the {kind} '{reference}': {type(error).__name__}: {error}") from error
+
+
+def load_class(reference: str, base: type, kind: str) -> Any:
+    found = load(reference, kind)
+    if not (inspect.isclass(found) and issubclass(found, base)):
+        raise InputError(f"'{reference}' is not a subclass of {base.__module__}.{base.__name__}.")
     if inspect.isabstract(found):
-        missing = " and ".join(sorted(found.__abstractmethods__))
+        missing = " and ".join(sorted(vars(found)["__abstractmethods__"]))
         raise InputError(f"'{reference}' must define {missing}.")
-    if not (found.fixed_rule or found.__module__.startswith("visitbench")):
-        # Only a loaded torch gets seeded, and a user's model may not import it until `fit`.
-        importlib.import_module("torch")
     return found
+
+
+def reference_to(definition: Any) -> str:
+    return f"{definition.__module__}:{definition.__qualname__}"
+
+
+def annotation_of(owner: type, name: str) -> Any:
+    """The class that the nearest annotation of this attribute names."""
+    nearest = next(base for base in owner.__mro__ if name in inspect.get_annotations(base))
+    return inspect.get_annotations(nearest, eval_str=True)[name]

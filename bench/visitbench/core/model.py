@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import inspect
+import importlib
 import pickle
 import random
 import sys
@@ -10,7 +10,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar
 
 import numpy as np
 from pydantic import BaseModel
@@ -18,10 +18,10 @@ from pydantic import BaseModel
 from visitbench.core.context import Context
 from visitbench.core.examples import Examples
 from visitbench.core.explanation import TemporalPaths, WordWeights
-from visitbench.core.schema import Schema
-from visitbench.core.settings import Task
+from visitbench.core.loading import annotation_of, load_class
+from visitbench.core.names import ObjectiveName
+from visitbench.core.schema import Need, Schema
 
-Need = Literal["interactions", "molecules", "repeats"]
 Space = Mapping[str, Sequence[Any]]
 """The values to try for each config key. A greedy search takes the keys in this order."""
 
@@ -46,7 +46,11 @@ class Footprint:
 class Model(ABC):
     """Subclass this, or `DrugNetwork` for a torch network. The annotation of `config` names its class."""
 
-    task: ClassVar[Task] = "prescriptions"
+    task: ClassVar[str] = "prescriptions"
+    """The task that it was written for, which gives the defaults of `objectives` and `reads`."""
+    objectives: ClassVar[tuple[ObjectiveName, ...] | None] = None
+    reads: ClassVar[tuple[str, ...] | None] = None
+    """The streams that it can read, and `attributes`. It gets those of them that a cohort offers."""
     needs: ClassVar[tuple[Need, ...]] = ()
     space: ClassVar[Space] = {}
     published: ClassVar[Mapping[str, Any]] = {}
@@ -88,6 +92,16 @@ class Model(ABC):
         return None
 
     @classmethod
+    def reads_on(cls, schema: Schema) -> tuple[str, ...] | None:
+        """`reads`, for a model whose inputs depend on the cohort."""
+        return cls.reads
+
+    @classmethod
+    def warm_up(cls, config: Any) -> None:
+        """Import the libraries that `fit` loads on first use, so that no trial is charged for them."""
+        return
+
+    @classmethod
     def searched(cls, config: Any, schema: Schema) -> Space:
         """`space`, less the keys that do nothing on this cohort or with this starting config."""
         return cls.space
@@ -99,8 +113,15 @@ class Model(ABC):
 
     @classmethod
     def config_class(cls) -> type[Config]:
-        owner = next(base for base in cls.__mro__ if "config" in inspect.get_annotations(base))
-        return inspect.get_annotations(owner, eval_str=True)["config"]
+        return annotation_of(cls, "config")
+
+
+def load_model_class(reference: str) -> type[Model]:
+    found = load_class(reference, Model, "model")
+    if not (found.fixed_rule or found.__module__.startswith("visitbench")):
+        # Only a loaded torch gets seeded, and a user's model may not import it until `fit`.
+        importlib.import_module("torch")
+    return found
 
 
 def without(space: Space, inert: Collection[str]) -> Space:

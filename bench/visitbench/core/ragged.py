@@ -9,10 +9,18 @@ from itertools import chain
 import numpy as np
 from numpy.typing import DTypeLike
 
+_CELLS_AT_ONCE = 4_000_000
+
 
 def spans(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     """`range(start, start + length)` for each pair, end to end."""
     return np.repeat(starts - (np.cumsum(lengths) - lengths), lengths) + np.arange(lengths.sum())
+
+
+def row_blocks(rows: int, columns: int) -> list[slice]:
+    """The rows of a dense matrix, in blocks that take little memory."""
+    step = max(1, _CELLS_AT_ONCE // columns)
+    return [slice(start, min(start + step, rows)) for start in range(0, rows, step)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +35,10 @@ class Ragged:
         offsets = np.zeros(len(lengths) + 1, np.int64)
         np.cumsum(lengths, out=offsets[1:])
         return cls(offsets, values.astype(np.int32, copy=False))
+
+    @classmethod
+    def empty(cls, rows: int) -> Ragged:
+        return cls(np.zeros(rows + 1, np.int64), np.zeros(0, np.int32))
 
     @classmethod
     def from_lists(cls, rows: Iterable[Sequence[int]]) -> Ragged:
@@ -61,6 +73,11 @@ class Ragged:
         return np.repeat(np.arange(len(self)), self.lengths)
 
     @property
+    def remaining(self) -> np.ndarray:
+        """How many values follow each in its row."""
+        return np.repeat(self.offsets[1:], self.lengths) - 1 - np.arange(len(self.values))
+
+    @property
     def last(self) -> np.ndarray:
         """The last value of each row. No row may be empty."""
         return self.values[self.offsets[1:] - 1]
@@ -69,6 +86,11 @@ class Ragged:
         starts = self.offsets[rows]
         lengths = self.offsets[rows + 1] - starts
         return Ragged.from_lengths(lengths, self.values[spans(starts, lengths)])
+
+    def where(self, kept: np.ndarray) -> Ragged:
+        """The same rows, with only the values that a mask over `values` keeps."""
+        dropped = np.searchsorted(np.flatnonzero(~kept), self.offsets)
+        return Ragged(self.offsets - dropped, self.values[kept])
 
     def multi_hot(self, width: int, dtype: DTypeLike = bool) -> np.ndarray:
         matrix = np.zeros((len(self), width), dtype)

@@ -1,36 +1,55 @@
-"""The settings that decide a cohort."""
+"""The keys of `--set cohort.KEY=VALUE` that tasks share. A task's own settings extend one of these."""
 
-from typing import Literal
+import re
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, Field
-
-Task = Literal["prescriptions", "notes"]
-Protocol = Literal["clean", "published"]
+from pydantic import BaseModel, BeforeValidator, Field
 
 
-class CohortSettings(BaseModel, frozen=True, extra="forbid"):
-    """The keys of `--set cohort.KEY=VALUE`."""
+def _listed(value: Any) -> Any:
+    return (
+        [name.strip() for name in re.split(r"[+,]", value) if name.strip()]
+        if isinstance(value, str)
+        else value
+    )
 
-    repeats: bool = False
-    """Keep drugs that the patient has had before."""
-    drug_mapping: Literal["ndc+name", "ndc", "none"] = "ndc+name"
-    """Map codes to ATC classes, falling back on the name or not; or use the drugs as the data names them."""
-    drug_classes: Literal["route", "all"] | None = None
-    """Which classes a drug with several gets. By default `route`, and `all` under the published protocol."""
-    max_history: int = Field(4, ge=1)
-    """Input visits of a prescription example."""
-    min_visits: int = Field(2, ge=1)
-    targets: Literal["all", "latest"] = "all"
-    """Predict every visit after the first, or only each patient's latest."""
+
+Inputs = Annotated[tuple[str, ...], BeforeValidator(_listed), Field(min_length=1)]
+"""Streams and attributes, written as `drugs+diagnoses+age`."""
+
+
+class TaskSettings(BaseModel, frozen=True, extra="forbid", validate_default=True):
+    inputs: Inputs | None = None
+    """What models may read. By default the task's own choice, or else the code streams that are present."""
+    max_history: int = Field(50, ge=1)
+    """The most earlier visits that an example reads."""
     min_coverage: float = Field(0.5, ge=0, le=1)
-    """Stop if a smaller share of the drug codes can be mapped."""
-    labels: Literal["groups", "phenotypes"] = "groups"
-    """MIMIC notes: acute, chronic and mixed, or all 25 phenotypes."""
-    icu_filter: bool = True
-    """MIMIC notes: Harutyunyan et al.'s filter, where the ICU stays are present."""
-    mentions_only: bool = False
-    """n2c2: count a condition only where the note names it."""
+    """Stop if a smaller share of the drug or diagnosis codes can be mapped."""
     date_order: Literal["day-first", "month-first"] | None = None
     """How to read dates such as 01/02/2024."""
     columns: dict[str, str] = {}
     """An own table's headers, by the name that visitbench expects."""
+
+
+class CodeSettings(TaskSettings, frozen=True):
+    """For a task that may read drugs."""
+
+    drug_mapping: Literal["ndc+name", "ndc", "none"] = "ndc+name"
+    """Map codes to ATC classes, falling back on the name or not; or use the drugs as the data names them."""
+    drug_classes: Literal["route", "all"] | None = None
+    """Which classes a drug with several gets. By default `route`, and `all` under the published protocol."""
+
+
+class NoteSettings(TaskSettings, frozen=True):
+    """For a task that reads notes."""
+
+    labels: Literal["groups", "phenotypes"] = "groups"
+    """MIMIC: acute, chronic and mixed, or all 25 phenotypes."""
+    icu_filter: bool = True
+    """MIMIC: Harutyunyan et al.'s filter, where the ICU stays are present."""
+    mentions_only: bool = False
+    """n2c2: count a condition only where the note names it."""
+
+
+class SourceSettings(CodeSettings, NoteSettings, frozen=True, extra="ignore"):
+    """All that a source may ask, whatever the task."""

@@ -1,1 +1,1 @@
-"""Splits, metrics, thresholds, intervals and paired tests: pure functions."""
+"""Splitters, objectives, metrics, intervals and paired tests: pure functions."""

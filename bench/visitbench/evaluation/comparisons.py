@@ -1,35 +1,31 @@
-"""Whether one model beats another on repeated splits of the same patients."""
+"""Whether one model beats another on the same splits."""
 
-import math
 from collections.abc import Iterable, Mapping
 from itertools import combinations
 from typing import TypeVar
 
-from scipy.special import stdtr
-
-from visitbench.evaluation.intervals import standard_error
+from visitbench.evaluation.intervals import Sample, mean_interval
 
 LEVEL = 0.05
-_ROUNDING = 1e-12
 Key = TypeVar("Key")
-BySplit = Mapping[int, float]
+BySplit = Mapping[int, Sample]
 
 
-def differences(first: BySplit, second: BySplit) -> list[float]:
+def differences(first: BySplit, second: BySplit) -> list[Sample]:
     """`first` minus `second`, on the splits that both have."""
     return [first[split] - second[split] for split in sorted(first.keys() & second.keys())]
 
 
-def paired_p(first: BySplit, second: BySplit, corrected: bool = True) -> float | None:
-    """The two-sided paired t-test, with Nadeau and Bengio's variance. None without two shared splits."""
+def lead(first: BySplit, second: BySplit) -> float | None:
+    """The mean difference; None without a shared split."""
     gaps = differences(first, second)
-    if len(gaps) < 2:
-        return None
-    mean, error = math.fsum(gaps) / len(gaps), standard_error(gaps, corrected)
-    if error < _ROUNDING:
-        # Equal gaps are common on small test sets, and would give p = 0. The sign test stands in.
-        return 1.0 if abs(mean) < _ROUNDING else 2.0 ** (1 - len(gaps))
-    return float(2 * stdtr(len(gaps) - 1, -abs(mean) / error))
+    return mean_interval(gaps).mean if gaps else None
+
+
+def paired_p(first: BySplit, second: BySplit, overlap: float) -> float | None:
+    """The two-sided paired t-test. None where the shared splits give no standard error."""
+    gaps = differences(first, second)
+    return mean_interval(gaps, overlap).p if gaps else None
 
 
 def holm(p_values: Mapping[Key, float]) -> dict[Key, float]:
@@ -42,17 +38,17 @@ def holm(p_values: Mapping[Key, float]) -> dict[Key, float]:
 
 
 def adjusted(
-    models: Mapping[Key, BySplit], pairs: Iterable[tuple[Key, Key]], corrected: bool = True
+    models: Mapping[Key, BySplit], pairs: Iterable[tuple[Key, Key]], overlap: float
 ) -> dict[tuple[Key, Key], float]:
     """The p-value of each pair that can be tested, Holm-adjusted as one family."""
-    tests = {(first, second): paired_p(models[first], models[second], corrected) for first, second in pairs}
+    tests = {(first, second): paired_p(models[first], models[second], overlap) for first, second in pairs}
     return holm({pair: p for pair, p in tests.items() if p is not None})
 
 
-def against(best: Key, models: Mapping[Key, BySplit], corrected: bool = True) -> dict[Key, float]:
+def against(best: Key, models: Mapping[Key, BySplit], overlap: float) -> dict[Key, float]:
     """Each other model's p-value against the best. Any could have been the best, so all pairs count."""
     others = [key for key in models if key != best]
-    tests = adjusted(models, combinations([best, *others], 2), corrected)
+    tests = adjusted(models, combinations([best, *others], 2), overlap)
     return {second: p for (first, second), p in tests.items() if first == best}
 
 
@@ -63,6 +59,6 @@ def best_of(models: Mapping[Key, BySplit], sign: int = 1) -> Key | None:
     """
     leader = None
     for key in sorted((key for key in models if models[key]), key=lambda key: -len(models[key])):
-        if leader is None or sign * math.fsum(differences(models[key], models[leader])) > 0:
+        if leader is None or sign * (lead(models[key], models[leader]) or 0) > 0:
             leader = key
     return leader

@@ -80,3 +80,8 @@ def all_hit(ranking: Ranking, k: int) -> np.ndarray:
         drawn = draw < k - ranking.above
         chance *= np.where(drawn, np.maximum(true_tied - draw, 0) / np.maximum(tied - draw, 1), 1)
     return ranking.total(chance)
+
+
+def found_in_top(ranking: Ranking, k: int) -> np.ndarray:
+    """How many of each example's true labels are in its top k, averaged over ways to break ties."""
+    return ranking.total(np.clip((k - ranking.above) / (ranking.through - ranking.above), 0, 1))

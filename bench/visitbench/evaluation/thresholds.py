@@ -2,11 +2,15 @@
 
 import numpy as np
 
-from visitbench.evaluation.score import ratio
+from visitbench.core.ragged import row_blocks
 
 HALF = 0.5
 TENTHS = tuple(tenths / 10 for tenths in range(1, 10))
-_SCORES_AT_ONCE = 2_000_000
+
+
+def ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
+    """0 where the denominator is."""
+    return top / np.where(bottom == 0, 1, bottom)
 
 
 def overlap(truth: np.ndarray, predicted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -28,9 +32,9 @@ def best_for_sets(truth: np.ndarray, scores: np.ndarray) -> float:
     candidates = np.unique(scores[truth & (scores > 0)])
     if not len(candidates) or truth.all():
         return HALF
-    gains, step = np.zeros(len(candidates) + 1), max(1, _SCORES_AT_ONCE // truth.shape[1])
-    for start in range(0, len(truth), step):
-        falling, changes = _jaccard_changes(truth[start : start + step], scores[start : start + step])
+    gains = np.zeros(len(candidates) + 1)
+    for rows in row_blocks(*truth.shape):
+        falling, changes = _jaccard_changes(truth[rows], scores[rows])
         gains += np.bincount(candidates.searchsorted(falling, "right"), changes, len(gains))
     totals = np.cumsum(gains[:0:-1])
     return _just_below(candidates[::-1][totals.round(9).argmax()], scores)
@@ -42,6 +46,11 @@ def _jaccard_changes(truth: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray,
     hits = np.take_along_axis(truth, order, axis=1).cumsum(axis=1)
     jaccard = hits / (hits[:, -1:] + np.arange(1, truth.shape[1] + 1) - hits)
     return np.take_along_axis(scores, order, axis=1).ravel(), np.diff(jaccard, axis=1, prepend=0).ravel()
+
+
+def half(truth: np.ndarray, scores: np.ndarray) -> float:
+    """The DSLAM paper's."""
+    return HALF
 
 
 def best_for_each_label(truth: np.ndarray, scores: np.ndarray) -> np.ndarray:

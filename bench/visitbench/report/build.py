@@ -4,33 +4,33 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from visitbench.core.files import new_file
+from visitbench.core.names import PUBLISHED
 from visitbench.report.contents import Exhibit, chapter
 from visitbench.report.formats import latex, markdown, spreadsheet
 from visitbench.report.pages import render_page
+from visitbench.report.papers.joined import side_by_side
+from visitbench.report.studies import studies_of
 from visitbench.report.study import Study
 from visitbench.report.table import Table
 from visitbench.report.tables.cohorts import attributed_caveats, statistics
-from visitbench.report.tables.joined import side_by_side
-from visitbench.sweep.outputs import replace_report, write_outputs
-from visitbench.sweep.request import PUBLISHED
-from visitbench.sweep.results import Results
-from visitbench.sweep.scores import score_rows
+from visitbench.results.outputs import replace_report, write_outputs
+from visitbench.results.runs import Results
+from visitbench.results.scores import CohortScores, score_run
 
 PAGE = "report.html"
 _FORMATS = {"tex": latex.render, "md": markdown.render, "csv": spreadsheet.render}
-_JOINED_SUITES = ("mimic_full", "aki")
 
 
-def write_report(runs: list[Results], corrected: bool = True, joined: bool = True) -> list[Path]:
-    """Returns the pages. With `joined`, runs of the ARCI paper's two suites are also put side by side."""
-    studies = {r.run.name: Study.all_of(r, write_outputs(r, corrected), corrected) for r in runs}
+def write_report(runs: Sequence[tuple[Results, Sequence[CohortScores]]], joined: bool = True) -> list[Path]:
+    """Returns the pages. With `joined`, runs that a paper shows side by side are also put so."""
+    studies = {results.run.name: studies_of(scores) for results, scores in runs}
     pages = []
-    for results in runs:
+    for results, scores in runs:
+        write_outputs(results, scores)
         partner = _partner_name(results)
-        partners = studies.get(partner) or _load(results, partner, corrected)
+        partners = studies.get(partner) or _load(results, partner, scores[0].corrected)
         partners = [study for study in partners if study.run.protocol != results.run.protocol]
-        pair = _pair(results, runs) if joined else []
-        shared = list(side_by_side([studies[side.run.name] for side in pair])) if pair else []
+        shared = list(side_by_side(studies[results.run.name], list(studies.values()))) if joined else []
         pages.append(_write(results, studies[results.run.name], partners, shared))
     return pages
 
@@ -43,20 +43,7 @@ def _partner_name(results: Results) -> str:
 def _load(beside: Results, name: str, corrected: bool) -> list[Study]:
     if name not in beside.store.run_names() or (run := beside.store.run(name)) is None:
         return []
-    results = Results.of(beside.store, run)
-    return Study.all_of(results, score_rows(results), corrected)
-
-
-def _pair(results: Results, runs: Sequence[Results]) -> list[Results]:
-    """This run and one of the other suite, under the same protocol; the one with the suite's name if any."""
-    if results.run.suite not in _JOINED_SUITES:
-        return []
-    (wanted,) = set(_JOINED_SUITES) - {results.run.suite}
-    others = [r for r in runs if (r.run.suite, r.run.protocol) == (wanted, results.run.protocol)]
-    if not others:
-        return []
-    other = min(others, key=lambda r: r.run.name.removesuffix(PUBLISHED) != wanted)
-    return sorted([results, other], key=lambda r: _JOINED_SUITES.index(r.run.suite))
+    return studies_of(score_run(Results.of(beside.store, run), corrected))
 
 
 def _write(results: Results, studies: list[Study], partners: list[Study], shared: list[Table]) -> Path:

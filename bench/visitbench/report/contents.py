@@ -4,16 +4,17 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from visitbench.report.figures.canvas import Drawing, styled
-from visitbench.report.figures.intents import heads_and_intents
 from visitbench.report.figures.roc import roc
-from visitbench.report.figures.scores import heads, losses, scores
+from visitbench.report.figures.scores import scores
 from visitbench.report.figures.training import cost, learning_curves, search_progress
 from visitbench.report.methods import methods
+from visitbench.report.papers.intents import heads_and_intents
+from visitbench.report.papers.printed import beside_paper
+from visitbench.report.papers.sweeps import heads, losses
 from visitbench.report.study import Study
 from visitbench.report.table import Table
 from visitbench.report.tables.audits import controls, protocols
 from visitbench.report.tables.cohorts import filters
-from visitbench.report.tables.paper import beside_paper
 from visitbench.report.tables.scores import further_tables, main_tables
 from visitbench.report.tables.settings import hyperparameters
 

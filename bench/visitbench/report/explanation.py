@@ -5,9 +5,9 @@ from pathlib import Path
 
 from visitbench.core.explanation import TemporalPaths, WordWeights
 from visitbench.core.files import new_file
-from visitbench.report.highlights import SHARE, highlight
 from visitbench.report.pages import render_page
-from visitbench.report.paths import lay_out
+from visitbench.report.papers.highlights import SHARE, highlight
+from visitbench.report.papers.paths import lay_out
 
 _TOP_LABELS = 10
 

@@ -1,20 +1,21 @@
 """Tables of models by metrics, with the best in bold and the paired tests marked."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from statistics import fmean
 
-from visitbench.evaluation.comparisons import LEVEL, against, best_of, differences
-from visitbench.report import metrics
+from visitbench.core.words import plural, unique
+from visitbench.evaluation.comparisons import LEVEL, BySplit, against, best_of, lead
+from visitbench.evaluation.intervals import Sample, mean_interval
 from visitbench.report.study import Study
 from visitbench.report.table import DIGITS, NOT_AVAILABLE, Cell, Column, Row, Table, estimate
-from visitbench.report.text import unique
-from visitbench.sweep.records import ModelRecord
+from visitbench.store.records import Entrant
 
 WORSE, BELOW_CONTROL, CAPPED = "†", "‡", "§"
 BOLD_NOTE = "Bold: the best."
 METHOD = Column("Method", numeric=False)
+UNAVAILABLE = Cell(NOT_AVAILABLE, data={"": NOT_AVAILABLE})
 _SECTIONS = {"ablation": "proposed"}
+_ARROWS = {1: " ↑", -1: " ↓", 0: ""}
 
 
 @dataclass(frozen=True)
@@ -25,88 +26,123 @@ class Measure:
     cells: Sequence[Cell]
 
 
-def measure(study: Study, models: Sequence[ModelRecord], metric: str, group: str = "") -> Measure:
-    """Each model's mean, tested against the best of them."""
-    sign = metrics.sign(metric)
-    values = {model.name: study.values(model, metric) for model in models}
-    best = best_of(values, sign) if sign and sum(map(bool, values.values())) > 1 else None
-    tests = against(best, values) if best else {}
-
-    def cell(model: ModelRecord) -> Cell:
-        found = values[model.name]
-        if not found and (study.chosen(model) or not study.cells(model)):
-            return Cell(NOT_AVAILABLE, data={"": NOT_AVAILABLE})
-        plain = estimate(
-            [*found.values()], study.cohort.splits, study.corrected, digits=DIGITS if sign else 1
-        )
-        if not (best and (shared := found.keys() & values[best].keys())):
-            return plain
-        own, top = (fmean(scores[split] for split in shared) for scores in (found, values[best]))
-        p, bold = tests.get(model.name), round(own, DIGITS) == round(top, DIGITS)
-        worse = not bold and p is not None and p < LEVEL and sign * (own - top) < 0
-        data = {**plain.data, "best": bold, "p against best": p}
-        return replace(plain, bold=bold, mark=WORSE * worse, data=data)
-
-    title = metrics.short_title(metric) + {1: " ↑", -1: " ↓", 0: ""}[sign]
-    return Measure(Column(title, group or metrics.averaging(metric)), [cell(model) for model in models])
+def mean_cell(
+    study: Study,
+    samples: Iterable[Sample],
+    *,
+    planned: int | None = None,
+    signed: bool = False,
+    digits: int = DIGITS,
+) -> Cell:
+    found = list(samples)
+    interval = study.scores.interval(found) if found else None
+    return estimate(interval, planned or study.cohort.splits, signed=signed, digits=digits)
 
 
-def shared_gaps(study: Study, model: ModelRecord, other: ModelRecord) -> list[float]:
-    """The model's lead in the main metric, on each split that both finished."""
-    return differences(study.values(model, study.main_metric), study.values(other, study.main_metric))
+def compared(
+    study: Study, samples: Mapping[str, BySplit], sign: int, digits: int = DIGITS
+) -> dict[str, Cell]:
+    """Each model's mean, tested against the best of them. Where all are equal, none is the best."""
+    cells = {name: mean_cell(study, found.values(), digits=digits) for name, found in samples.items()}
+    best = best_of(samples, sign) if sign else None
+    if best is None:
+        return cells
+
+    def means(name: str) -> list[float]:
+        """Its own and the best's, on the splits that both have."""
+        shared = samples[name].keys() & samples[best].keys()
+        return [
+            round(mean_interval([samples[at][split] for split in shared]).mean, digits)
+            for at in (name, best)
+            if shared
+        ]
+
+    pairs = {name: pair for name in samples if (pair := means(name))}
+    if all(own == top for own, top in pairs.values()):
+        return cells
+    tests = against(best, samples, study.cohort.design.overlap)
+    for name, (own, top) in pairs.items():
+        p = tests.get(name)
+        worse = p is not None and p < LEVEL and sign * (own - top) < 0
+        data = {**cells[name].data, "best": own == top, "p against best": p}
+        cells[name] = replace(cells[name], bold=own == top, mark=WORSE if worse else "", data=data)
+    return cells
 
 
-def model_row(model: ModelRecord, cells: Iterable[Cell], mark: str = "") -> Row:
+def measure(study: Study, models: Sequence[Entrant], name: str, group: str = "") -> Measure:
+    metric = study.scores.metrics.get(name)
+    if metric is None:
+        return Measure(Column(f"{name.upper()} ↓", group), [UNAVAILABLE] * len(models))
+    samples = {model.name: study.samples(model, name) for model in models}
+    cells = compared(study, samples, metric.direction, 1 if name == "set_size" else DIGITS)
+    for model in models:
+        waiting = model.name in study.scores.scored and not study.scores.scored[model.name]
+        if not (samples[model.name] or waiting):
+            cells[model.name] = UNAVAILABLE
+    title = plural(study.label).capitalize() if name == "set_size" else metric.title
+    return Measure(Column(title + _ARROWS[metric.direction], group or metric.group), list(cells.values()))
+
+
+def model_row(model: Entrant, cells: Iterable[Cell], mark: str = "") -> Row:
     return Row([Cell(model.title, mark=mark), *cells], _SECTIONS.get(model.role, model.role), model.name)
+
+
+def _marks(study: Study, model: Entrant, control: Entrant | None) -> str:
+    marks = ""
+    if control and model.role != "control":
+        gap = lead(study.values(model, study.main_metric), study.values(control, study.main_metric))
+        if gap is not None and gap <= 0:
+            marks += BELOW_CONTROL
+    if any(trial.capped for trial in study.chosen(model).values()):
+        marks += CAPPED
+    return marks
 
 
 def score_table(
     study: Study,
     kind: str,
     title: str,
-    models: Sequence[ModelRecord],
+    models: Sequence[Entrant],
     measures: Sequence[Measure],
     notes: Sequence[str] = (),
     *,
     against_control: bool = False,
 ) -> Table:
     control = study.best("control") if against_control else None
-    rows = []
-    for place, model in enumerate(models):
-        gaps = shared_gaps(study, model, control) if control and model.role != "control" else []
-        mark = BELOW_CONTROL if gaps and sum(gaps) <= 0 else ""
-        if any(trial.capped for trial in study.chosen(model).values()):
-            mark += CAPPED
-        rows.append(model_row(model, (found.cells[place] for found in measures), mark))
-    key = legend(rows)
+    rows = [
+        model_row(model, (found.cells[place] for found in measures), _marks(study, model, control))
+        for place, model in enumerate(models)
+    ]
+    key = legend(study, rows)
     if control and any(BELOW_CONTROL in row.cells[0].mark for row in rows):
         key.append(control_note(study, control.title))
     columns = [METHOD, *(found.column for found in measures)]
-    notes = unique([*key, study.tuning, *notes, *study.absences])
+    notes = unique([*key, study.tuning, study.reading(models), *notes, *study.absences])
     return Table(study.stem(kind), title, study.provenance, columns, rows, notes, study.caveats)
 
 
 def control_note(study: Study, control: str) -> str:
-    return (
-        f"{BELOW_CONTROL} No better than the best control, {control}, in {metrics.title(study.main_metric)}."
-    )
+    return f"{BELOW_CONTROL} No better than the best control, {control}, in {study.title(study.main_metric)}."
 
 
-def legend(rows: Sequence[Row]) -> list[str]:
+def legend(study: Study, rows: Sequence[Row]) -> list[str]:
     """What the marks in these rows mean."""
-    cells = [cell for row in rows for cell in row.cells]
-    meanings = {
-        BOLD_NOTE: any(cell.bold for cell in cells),
-        f"{WORSE} Worse than the best at p < {LEVEL} (paired t-test with the Nadeau-Bengio correction, "
-        "Holm-adjusted over all pairs of each column). Unmarked scores are not shown to differ from it.": any(
-            cell.data.get("p against best") is not None for cell in cells
-        ),
-        "(k/n): only k of n splits have this score; models are compared on the splits that both have.": any(
-            cell.aside for cell in cells
-        ),
-        f"{CAPPED} Reached its cap on epochs in some split, before validation stopped improving.": any(
-            CAPPED in cell.mark for cell in cells
-        ),
-        f"{NOT_AVAILABLE}: not available.": any(cell.text == NOT_AVAILABLE for cell in cells),
-    }
-    return [meaning for meaning, used in meanings.items() if used]
+    cells, found = [cell for row in rows for cell in row.cells], []
+    if any(cell.bold for cell in cells):
+        found.append(BOLD_NOTE)
+    if any(cell.data.get("p against best") is not None for cell in cells):
+        found.append(
+            f"{WORSE} Worse than the best at p < {LEVEL} ({study.test_kind}, Holm-adjusted over all pairs of "
+            "each column). Unmarked scores are not shown to differ from it."
+        )
+    if any(cell.aside for cell in cells):
+        found.append(
+            "(k/n): only k of n splits have this score; models are compared on the splits that both have."
+        )
+    if any(CAPPED in cell.mark for cell in cells):
+        found.append(
+            f"{CAPPED} Reached its cap on epochs in some split, before validation stopped improving."
+        )
+    if any(cell.text == NOT_AVAILABLE for cell in cells):
+        found.append(f"{NOT_AVAILABLE}: not available.")
+    return found

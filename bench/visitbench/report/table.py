@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 
-from visitbench.evaluation.intervals import mean_interval
+from visitbench.evaluation.intervals import Interval
 
 DIGITS = 3
 MISSING, NOT_AVAILABLE = "–", "n/a"
@@ -32,19 +32,17 @@ def number(value: float | None, digits: int = 2) -> Cell:
     return Cell(f"{value:,.{digits}f}", data={"": value})
 
 
-def estimate(
-    values: Sequence[float], planned: int, corrected: bool, *, signed: bool = False, digits: int = DIGITS
-) -> Cell:
+def estimate(found: Interval | None, planned: int, *, signed: bool = False, digits: int = DIGITS) -> Cell:
     """The mean over splits and its interval, with the count of splits if some are missing."""
-    aside = f"({len(values)}/{planned})" if len(values) < planned else ""
-    if not values:
+    splits = found.splits if found else 0
+    aside = f"({splits}/{planned})" if splits < planned else ""
+    if not found:
         return Cell(MISSING, aside=aside, data={"": None, "±": None, "splits": 0})
-    found = mean_interval(values, corrected)
     return Cell(
-        f"{found.mean:{'+' * signed}z.{digits}f}".replace("-", "−"),
+        f"{found.mean:{'+' if signed else ''}z.{digits}f}".replace("-", "−"),
         spread="" if found.half_width is None else f"{found.half_width:.{digits}f}",
         aside=aside,
-        data={"": found.mean, "±": found.half_width, "splits": found.splits},
+        data={"": found.mean, "±": found.half_width, "splits": splits},
     )
 
 

@@ -9,24 +9,25 @@ from rich.console import Console
 from rich.table import Table as RichTable
 from rich.text import Text
 
+from visitbench.core.words import one_line, sentence, unique
 from visitbench.report.grid import BOLD_NOTE, control_note, legend
+from visitbench.report.studies import studies_of
 from visitbench.report.study import Study
 from visitbench.report.table import Cell, Table
 from visitbench.report.tables.scores import main_tables
-from visitbench.report.text import one_line, sentence, unique
-from visitbench.sweep.results import Results
-from visitbench.sweep.scores import score_rows
+from visitbench.results.runs import Results
+from visitbench.results.scores import CohortScores
 
 _ASCII = str.maketrans({"±": "~", "†": "v", "‡": "!", "§": "+", "↑": "^", "↓": "v", "–": "-", "−": "-"})
 _WIDEST_NAME = 30
 
 
-def print_results(console: Console, results: Results, corrected: bool = True) -> None:
+def print_results(console: Console, results: Results, scores: Sequence[CohortScores]) -> None:
     def say(words: str, style: str = "") -> None:
         _print(console, _text(console, words, style))
 
     explained: set[str] = set()
-    for study in Study.all_of(results, score_rows(results), corrected):
+    for study in studies_of(scores):
         tables = list(main_tables(study))
         console.print()
         say(study.setting, "bold")
@@ -40,7 +41,7 @@ def print_results(console: Console, results: Results, corrected: bool = True) ->
         console.print()
         for note in _notes(study, tables, explained):
             say(note, "dim")
-        explained.update(line for table in tables for line in legend(table.rows))
+        explained.update(line for table in tables for line in legend(study, table.rows))
         for absence in study.absences:
             say(absence, "yellow")
     for name, reason in results.run.skipped.items():
@@ -75,7 +76,7 @@ def _text(console: Console, words: str, style: str = "") -> Text:
 def _words(cell: Cell) -> str:
     """A log file has no bold, so the best gets a star too."""
     spread = f"±{cell.spread.removeprefix('0')}" if cell.spread else ""
-    return f"{cell.text}{spread}{'*' * cell.bold}{cell.mark} {cell.aside}".rstrip()
+    return f"{cell.text}{spread}{'*' if cell.bold else ''}{cell.mark} {cell.aside}".rstrip()
 
 
 def _parts(console: Console, table: Table) -> Iterator[RichTable]:
@@ -91,7 +92,9 @@ def _parts(console: Console, table: Table) -> Iterator[RichTable]:
             for place in places:
                 part.add_column(_text(console, head[place]), no_wrap=True)
             for row, words in zip(table.rows, body, strict=True):
-                part.add_row(*(_text(console, words[at], "bold" * row.cells[at].bold) for at in (0, *places)))
+                part.add_row(
+                    *(_text(console, words[at], "bold" if row.cells[at].bold else "") for at in (0, *places))
+                )
             yield part
 
 

@@ -1,1 +1,1 @@
-"""The one torch loop, ragged batches, and the layers and losses that several models use."""
+"""The one torch loop, its checkpoints and its batches of codes."""

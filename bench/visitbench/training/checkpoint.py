@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from visitbench.core.files import new_file
+from visitbench.training.protocols import Trainable
 
 
 @dataclass
@@ -24,14 +25,14 @@ class Progress:
 
 
 def write_checkpoint(
-    path: Path, progress: Progress, network: nn.Module, optimizer: torch.optim.Optimizer
+    path: Path, progress: Progress, network: Trainable, optimizer: torch.optim.Optimizer
 ) -> None:
     state = {"progress": vars(progress), "network": network.state_dict(), "optimizer": optimizer.state_dict()}
     with new_file(path) as draft, draft.open("wb") as file:
         torch.save(state, file)
 
 
-def read_checkpoint(path: Path | None, network: nn.Module, optimizer: torch.optim.Optimizer) -> Progress:
+def read_checkpoint(path: Path | None, network: Trainable, optimizer: torch.optim.Optimizer) -> Progress:
     """Restore the network and optimizer. A missing or damaged checkpoint means starting from the top."""
     if path is None:
         return Progress()

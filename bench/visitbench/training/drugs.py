@@ -1,4 +1,4 @@
-"""Batches of prescription histories, packed by time step, and the network that reads them."""
+"""Batches of coded histories, packed by time step, and the network that reads them."""
 
 from __future__ import annotations
 
@@ -10,11 +10,17 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import PackedSequence
 
+from visitbench.core.context import Context
 from visitbench.core.examples import Examples
+from visitbench.core.model import Config
+from visitbench.core.names import DRUGS
 from visitbench.core.ragged import Ragged
+from visitbench.core.schema import Schema
+from visitbench.layers.packing import Packing, pack_rows
+from visitbench.layers.transfer import to_device
+from visitbench.training.features import attribute_matrix, attribute_scales
+from visitbench.training.multi_hot import MultiHot
 from visitbench.training.network import Network
-from visitbench.training.packing import Packing, pack_rows
-from visitbench.training.transfer import to_device
 
 _VISITS_PREDICTED_AT_ONCE = 512
 
@@ -29,16 +35,45 @@ class DrugBatch:
 
     rows: Tensor
     """(examples,)"""
-    visits: Tensor
-    """(visits, drugs), multi-hot. A linear layer without bias turns it into summed embeddings."""
     sizes: list[int]
     """How many examples have a visit at each time step."""
-    drugs: Ragged
-    """The packed visits' drugs on the host, for building indices without waiting for the device."""
+    source: DrugBatcher
+    packed: np.ndarray
+    """(visits,): each one's row in the source."""
+
+    @cached_property
+    def visits(self) -> Tensor:
+        """(visits, drugs), multi-hot. A linear layer without bias turns it into summed embeddings."""
+        return self.source.drugs[to_device(self.packed.astype(np.int64), self.rows.device)]
+
+    @cached_property
+    def drugs(self) -> Ragged:
+        """The visits' drugs on the host, for building indices without waiting for the device."""
+        return self.source.examples.codes[DRUGS].take(self.packed)
+
+    def codes(self, stream: str) -> tuple[Tensor, Tensor]:
+        """The visits' codes and where each visit's begin: the input of `nn.EmbeddingBag`."""
+        codes = self.source.examples.codes[stream].take(self.packed)
+        return to_device(codes.values.astype(np.int64), self.rows.device), to_device(
+            codes.offsets[:-1], self.rows.device
+        )
+
+    @property
+    def attributes(self) -> Tensor:
+        """(examples, `attribute_width(schema)`): numbers scaled on training patients, categories one-hot."""
+        return self.source.attributes.index_select(0, self.rows)
+
+    @property
+    def elapsed(self) -> Tensor:
+        """(visits,): the time from each visit to its example's latest input visit."""
+        times = self.source.examples.times[self.packed]
+        return to_device(
+            (times[self.packing.ends][self.packing.cells[1]] - times).astype(np.float32), self.rows.device
+        )
 
     @cached_property
     def packing(self) -> Packing:
-        return Packing(self.sizes, self.visits.device)
+        return Packing(self.sizes, self.rows.device)
 
     @property
     def mask(self) -> Tensor:
@@ -61,15 +96,20 @@ class DrugBatch:
 class DrugBatcher:
     """Keeps every visit's drugs on the device; a batch sends only its visit numbers there."""
 
-    def __init__(self, examples: Examples, device: torch.device) -> None:
-        self._history, self._drugs, self._device = examples.history, examples.drugs, device
-        self._lengths, self._width = examples.history.lengths, len(examples.schema.drugs)
-        counts = examples.drugs.lengths
-        slots = np.full(
-            (len(counts), counts.max(initial=1)), self._width, np.min_scalar_type(-self._width - 1)
+    def __init__(self, examples: Examples, device: torch.device, scales: np.ndarray | None = None) -> None:
+        self.examples, self._history, self._lengths, self._device = (
+            examples,
+            examples.history,
+            examples.history.lengths,
+            device,
         )
-        slots[np.arange(slots.shape[1]) < counts[:, None]] = examples.drugs.values
-        self._slots = torch.from_numpy(slots).to(device)
+        self.attributes = torch.from_numpy(
+            attribute_matrix(examples, np.zeros((0, 2)) if scales is None else scales)
+        ).to(device)
+
+    @cached_property
+    def drugs(self) -> MultiHot:
+        return MultiHot(self.examples.drugs, len(self.examples.schema.drugs), self._device)
 
     def __len__(self) -> int:
         return len(self._history)
@@ -81,19 +121,28 @@ class DrugBatcher:
 
     def batch(self, units: np.ndarray) -> DrugBatch:
         rows, visits, sizes = pack_rows(self._history, units)
-        slots = self._slots.index_select(0, to_device(visits.astype(np.int64), self._device)).long()
-        multi_hot = torch.zeros(len(visits), self._width + 1, device=self._device).scatter_(1, slots, 1.0)
-        return DrugBatch(to_device(rows, self._device), multi_hot[:, :-1], sizes, self._drugs.take(visits))
+        return DrugBatch(to_device(rows, self._device), sizes, self, visits)
 
 
 class DrugNetwork(Network):
-    """A prescription network: `forward` takes a `DrugBatch` and returns logits, (examples, labels)."""
+    """A network on codes: `forward` takes a `DrugBatch` and returns logits, (examples, labels)."""
 
     published = {"epochs": 20, "patience": 0}
     untuned = {"width": 256}
+    attribute_scales: Tensor
+
+    def __init__(self, config: Config, schema: Schema) -> None:
+        super().__init__(config, schema)
+        scales = torch.ones(len(schema.attributes), 2)
+        self.register_buffer("attribute_scales", scales, persistent=bool(schema.attributes))
+
+    def fit(self, train: Examples, valid: Examples, context: Context) -> None:
+        self.attribute_scales.copy_(torch.from_numpy(attribute_scales(train)))
+        super().fit(train, valid, context)
 
     def batcher(self, examples: Examples) -> DrugBatcher:
-        return DrugBatcher(examples, self.device)
+        scales = self.attribute_scales.cpu().numpy() if self.schema.attributes else None
+        return DrugBatcher(examples, self.device, scales)
 
     def as_labels(self, visits: Tensor) -> Tensor:
         """Multi-hot (visits, drugs) to (visits, labels)."""

@@ -5,34 +5,47 @@ from __future__ import annotations
 import math
 from dataclasses import astuple
 from time import perf_counter
-from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
 from torch import Tensor, distributed
 
-from visitbench.core.context import Context, Epoch
+from visitbench.core.context import Context, Epoch, Paused
 from visitbench.core.examples import Examples
 from visitbench.core.model import seed_everything
 from visitbench.training.checkpoint import read_checkpoint, write_checkpoint
+from visitbench.training.config import NetworkConfig
+from visitbench.training.multi_hot import MultiHot
+from visitbench.training.protocols import Batcher, Trainable
 
-if TYPE_CHECKING:
-    from visitbench.training.network import Batcher, Network, NetworkConfig
 
-
-def fit(network: Network, train: Examples, valid: Examples, context: Context) -> None:
+def fit(network: Trainable, train: Examples, valid: Examples, context: Context) -> None:
     """Train, and leave the network as it was after its best epoch. Ties go to the earlier one."""
     assert context.score is not None
     config, (rank, _) = network.config, _place()
     batcher, valid_batcher = network.batcher(train), network.batcher(valid.without_targets())
-    targets, valid_truth = torch.from_numpy(train.truth()).to(network.device), valid.truth()
+    targets, valid_truth = (
+        MultiHot(train.known_targets, len(train.schema.labels), network.device),
+        valid.truth(),
+    )
     optimizer = network.optimizer()
     progress = read_checkpoint(context.checkpoint, network, optimizer)
     context.adjustments.append(progress.seconds)
     saved_at = perf_counter()
 
+    def save() -> None:
+        nonlocal saved_at
+        if context.checkpoint and rank == 0:
+            progress.seconds += perf_counter() - saved_at
+            write_checkpoint(context.checkpoint, progress, network, optimizer)
+        saved_at = perf_counter()
+
     patience = _patience(config, len(batcher))
     while len(progress.curve) < config.epochs and progress.epochs_since_best() < patience:
+        if context.pause_after is not None and len(progress.curve) >= context.pause_after:
+            save()
+            context.curve.extend(Epoch(*point) for point in progress.curve)
+            raise Paused
         # Seeding each epoch afresh makes a resumed trial identical to an uninterrupted one.
         network.epoch = len(progress.curve)
         seed_everything(context.seed, network.epoch + 1, rank)
@@ -44,11 +57,8 @@ def fit(network: Network, train: Examples, valid: Examples, context: Context) ->
         progress.curve.append(astuple(Epoch(loss, _agreed(score))))
         if progress.epochs_since_best() == 0:
             progress.best = {name: value.to("cpu", copy=True) for name, value in network.state_dict().items()}
-        unsaved = perf_counter() - saved_at
-        if context.checkpoint and rank == 0 and unsaved >= context.checkpoint_seconds:
-            progress.seconds += unsaved
-            write_checkpoint(context.checkpoint, progress, network, optimizer)
-            saved_at = perf_counter()
+        if perf_counter() - saved_at >= context.checkpoint_seconds:
+            save()
 
     network.load_state_dict(progress.best)
     context.curve.extend(Epoch(*point) for point in progress.curve)
@@ -64,7 +74,11 @@ def _patience(config: NetworkConfig, units: int) -> float:
 
 
 def train_epoch(
-    network: Network, batcher: Batcher, targets: Tensor, optimizer: torch.optim.Optimizer, order: np.ndarray
+    network: Trainable,
+    batcher: Batcher,
+    targets: MultiHot,
+    optimizer: torch.optim.Optimizer,
+    order: np.ndarray,
 ) -> float:
     """One pass over the units in this order; returns the mean loss. No step waits for the device."""
     config, (rank, workers) = network.config, _place()
@@ -76,7 +90,7 @@ def train_epoch(
         optimizer.zero_grad()
         for piece in _pieces(units[rank::workers], network.parts):
             batch = batcher.batch(piece)
-            loss = network.loss(batch, targets[batch.rows].float()) * (len(piece) / len(units))
+            loss = network.loss(batch, targets[batch.rows]) * (len(piece) / len(units))
             loss.backward()
             total += loss.detach() * len(units)
         if workers > 1:
@@ -90,8 +104,8 @@ def train_epoch(
 
 
 @torch.no_grad()
-def predict(network: Network, batcher: Batcher, examples: int) -> np.ndarray:
-    network.eval()
+def predict(network: Trainable, batcher: Batcher, examples: int) -> np.ndarray:
+    network.train(False)
     scores = torch.empty(examples, len(network.schema.labels), device=network.device)
     for units in batcher.in_order(network.config.batch_size):
         for piece in _pieces(units, network.parts):

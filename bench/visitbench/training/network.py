@@ -4,62 +4,20 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from pathlib import Path
-from typing import Any, ClassVar, Protocol
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
-from pydantic import Field, model_validator
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
 from visitbench.core.context import Context
 from visitbench.core.examples import Examples
-from visitbench.core.model import Config, Footprint, Model
+from visitbench.core.model import Footprint, Model
 from visitbench.training import loop
+from visitbench.training.config import NetworkConfig
 from visitbench.training.memory import tune_memory
-
-
-class NetworkConfig(Config, frozen=True):
-    epochs: int = Field(1000, ge=1)
-    """A cap, which training should not reach."""
-    patience: int = Field(5, ge=0)
-    """Stop after this many epochs without a better validation score; 0 runs every epoch."""
-    patience_steps: int = Field(200, ge=0)
-    """Wait for at least this many steps too, since a small cohort's epoch may be a single one."""
-    lr: float = Field(1e-3, gt=0)
-    batch_size: int = Field(128, ge=1)
-    width: int = Field(128, ge=1)
-    clip: float = Field(0.0, ge=0)
-    """The largest gradient norm; 0 for no clipping."""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _patience_as_given(cls, values: dict[str, Any]) -> dict[str, Any]:
-        """Whoever sets `patience` alone means that many epochs."""
-        return {"patience_steps": 0, **values} if "patience" in values else values
-
-    @property
-    def likely_epochs(self) -> int:
-        """For estimates of time."""
-        return min(self.epochs, 5 * self.patience or self.epochs)
-
-
-class Batch(Protocol):
-    @property
-    def rows(self) -> Tensor:
-        """The example that each row of the logits belongs to."""
-
-
-class Batcher(Protocol):
-    """Examples made ready for a device. A unit is what is shuffled: an example, or a patient."""
-
-    def __len__(self) -> int:
-        """The number of units."""
-
-    def batch(self, units: np.ndarray) -> Batch: ...
-
-    def in_order(self, batch_size: int) -> list[np.ndarray]:
-        """Every unit once, grouped in whatever way predicts fastest."""
+from visitbench.training.protocols import Batcher
 
 
 class Network(Model, nn.Module):
@@ -112,6 +70,11 @@ class Network(Model, nn.Module):
     def load(self, folder: Path, context: Context) -> None:
         self.attach(context)
         self.load_state_dict(load_file(folder / "weights.safetensors"))
+
+    @classmethod
+    def warm_up(cls, config: Any) -> None:
+        """A process's first optimizer loads much of torch."""
+        torch.optim.Adam([torch.zeros(1, requires_grad=True)]).step()
 
     @classmethod
     def footprint(cls, config: Any) -> Footprint:

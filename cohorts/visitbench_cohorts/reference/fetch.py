@@ -12,7 +12,7 @@ from pooch import HTTPDownloader
 
 from visitbench.core.errors import InputError
 from visitbench.core.files import new_file
-from visitbench_cohorts.digests import content_digest
+from visitbench.core.fingerprints import Stamp
 from visitbench_cohorts.errors import plain_file_errors
 from visitbench_cohorts.reference.location import cached_reference
 from visitbench_cohorts.reference.recipes import build_tables
@@ -51,7 +51,7 @@ def fetch(to: Path | None, mirror: str | None, say: Callable[[str], None]) -> Pa
         for file in FILES:
             say(f"Fetching {file.name}")
             _obtain(file, mirror, place := Path(downloads, file.name))
-            if file.sha256 not in (None, content_digest(place)):
+            if file.sha256 not in (None, Stamp.of(place).digest):
                 raise InputError(
                     f"{file.name} has the wrong SHA-256 hash: it is damaged, or another version."
                 )

@@ -6,7 +6,7 @@ from pathlib import Path
 from platformdirs import user_cache_path
 
 from visitbench.core.errors import InputError
-from visitbench.core.summary import CohortRequest
+from visitbench.core.task import CohortRequest
 from visitbench_cohorts.formats import files_under, table_name
 
 COLUMNS = {

@@ -1,1 +1,1 @@
-"""One reader for each kind of data. All of them end in the types of `records`."""
+"""One reader for each kind of data. A source knows its files, and nothing about tasks."""

@@ -1,15 +1,16 @@
 """The Medical Event Data Standard."""
 
+import re
+from functools import cached_property, partial
 from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from visitbench.core.errors import TaskUnavailableError
-from visitbench_cohorts.records import DrugRecords
-from visitbench_cohorts.sources.reader import Reader
-from visitbench_cohorts.sources.visits import by_day, by_stay, mostly_identified
+from visitbench.core.names import DIAGNOSES, DRUGS, PROCEDURES
+from visitbench_cohorts.sources import people
+from visitbench_cohorts.sources.reader import UNITS, Reader, SourceData, missing
+from visitbench_cohorts.sources.visits import NO_STAYS, gather_coded
 from visitbench_cohorts.tables.categories import matching, recode, stack
 from visitbench_cohorts.tables.times import times
 
@@ -25,11 +26,27 @@ _LAYOUTS = {
     "rxcui": rf"(?:{_NAMED})?RxNorm//?([^/]+)",
     "name": rf"{_NAMED}(?!(?:ATC|NDC|RxNorm)/)(?:START//)?(.+?)(?://|$)",
 }
+_SEX, _BIRTH, _DEATH = "(?:GENDER|SEX)//?", "MEDS_BIRTH$", "MEDS_DEATH$"
+_KINDS = {
+    DRUGS: _DRUG,
+    DIAGNOSES: "DIAGNOSIS//|ICD(?:9CM|10CM|10|9)/",
+    PROCEDURES: "PROCEDURE//(?!START//|END//)|(?:ICD9Proc|ICD10PCS|CPT4|HCPCS)/",
+}
+_BEGINNINGS = {
+    DRUGS: "MEDICATION//, PRESCRIPTION//, DRUG//, NDC/, RxNorm/ or ATC/",
+    DIAGNOSES: "DIAGNOSIS//, ICD9CM/ or ICD10CM/",
+    PROCEDURES: "PROCEDURE//, ICD9Proc/, ICD10PCS/, CPT4/ or HCPCS/",
+}
+_CODED = r"(?:(?:DIAGNOSIS|PROCEDURE)//)?"
+_ICD = r"ICD/*(9|10)(?:CM|PCS|Proc)?//?"
+_COLUMNS = "route", "race", "insurance"
 
 
-def _wanted(batch: pa.RecordBatch) -> pa.RecordBatch:
+def _wanted(pattern: str, batch: pa.RecordBatch) -> pa.RecordBatch:
     codes = batch["code"].dictionary_encode()
-    wanted = pc.match_substring_regex(codes.dictionary, f"(?i)^(?:{_DRUG}|{_ADMISSION}|{_DISCHARGE})")
+    wanted = pa.array(
+        [bool(re.match(pattern, code or "", re.I)) for code in codes.dictionary.to_pylist()], pa.bool_()
+    )
     return batch.filter(wanted.take(codes.indices))
 
 
@@ -78,43 +95,78 @@ def _stays(events: pd.DataFrame) -> pd.DataFrame:
     )
     stays["end"] = own.reset_index(drop=True).fillna(stays.end)
     names = pd.to_datetime(stays.time.round(), unit="s").dt.strftime("%Y-%m-%dT%H:%M:%S")
-    return stays.assign(visit=stays.visit.fillna(names)).drop(columns=["code", "route"])
+    return stays.assign(visit=stays.visit.fillna(names)).rename(columns={"time": "start"})
 
 
 class MedsReader(Reader):
-    def _events(self, shard: Path) -> pd.DataFrame:
-        table = self.open(shard, "code")
+    def read(self) -> SourceData:
+        self.ledger.source = "MEDS"
+        streams, stays = self.each_stream(self._stream), _stays(self._events)
+        if stays.empty and not self.wanted.needed:
+            raise missing("visits", "no MEDS code starts with HOSPITAL_ADMISSION or ADMISSION")
+        visits, events = gather_coded(stays, streams, self.wanted.needed, self.ledger, timed=True)
+        return SourceData(visits[list(NO_STAYS)], events, self._attributes(visits), frozenset({"sex"}))
+
+    @cached_property
+    def _events(self) -> pd.DataFrame:
+        return stack(list(map(self._shard, self.source.parts)))
+
+    def _shard(self, shard: Path) -> pd.DataFrame:
+        table = self.open(shard, "code", role="shards")
         # Before version 0.3.3, the subject was called the patient.
         subject = "patient_id" if "patient_id" in table else "subject_id"
-        ids = table.present(*_VISIT_IDS)[:1]
-        rows = table.read(subject, "time", "code", *ids, *table.present("route"), sift=_wanted)
+        ids, kinds = (
+            table.present(*_VISIT_IDS)[:1],
+            [_KINDS[name] for name in self.wanted.all if name in _KINDS],
+        )
+        sift = partial(_wanted, "|".join([*kinds, _ADMISSION, _DISCHARGE, _SEX, _BIRTH, _DEATH]))
+        rows = table.read(subject, "time", "code", *ids, *table.present(*_COLUMNS), sift=sift)
         table.refuse(rows[subject].isna(), "this cell is empty.")
         blank = recode(rows.code, lambda values: values.where(values == ""))
-        visit = rows[ids[0]] if ids else blank
-        time = times(table, rows.time, self.request.settings, dates_only=True)
-        return pd.DataFrame(
-            {
-                "patient": rows[subject],
-                "visit": visit,
-                "time": time,
-                "code": rows.code,
-                "route": rows.get("route", blank),
-            }
-        )
+        time = times(table, rows.time, self.settings, dates_only=True)
+        events = {
+            "patient": rows[subject],
+            "visit": rows[ids[0]] if ids else blank,
+            "time": time,
+            "code": rows.code,
+        }
+        return pd.DataFrame(events | {name: rows.get(name, blank) for name in _COLUMNS})
 
-    def prescriptions(self) -> DrugRecords:
-        self.ledger.source = "MEDS"
-        events = stack(list(map(self._events, self.source.parts)))
-        rows = events[_are(events, _DRUG)]
-        if rows.empty:
-            raise TaskUnavailableError(
-                "No prescriptions: no MEDS code starts with MEDICATION//, PRESCRIPTION//, DRUG//, NDC/, "
-                "RxNorm/ or ATC/."
+    def _stream(self, stream: str) -> pd.DataFrame:
+        if stream not in _KINDS:
+            raise missing(stream, "only drugs, diagnoses and procedures are read from MEDS")
+        events = self._events[_are(self._events, _KINDS[stream])]
+        if events.empty:
+            raise missing(stream, f"no MEDS code starts with {_BEGINNINGS[stream]}")
+        self.ledger.count("in the data", UNITS[stream], len(events))
+        if stream != DRUGS:
+            code, version = (
+                _part(events.code, f"{_CODED}(?:ICD/*(?:9|10)[A-Z]*//?)?(.+)"),
+                _part(events.code, _CODED + _ICD),
             )
-        self.ledger.count("of drug events", "rows", len(rows))
-        rows = self.ledger.keep("that order or give a dose", "rows", rows, ~_are(rows, _NOT_GIVEN))
-        rows = rows.assign(**{name: _part(rows.code, layout) for name, layout in _LAYOUTS.items()})
-        rows, stays = rows.drop(columns="code"), _stays(events)
-        if stays.empty and not mostly_identified(rows):
-            return by_day(rows, self.ledger)
-        return by_stay(rows, stays, self.ledger)
+            rows = events[["patient", "visit", "time"]].assign(code=code, version=version)
+            return self.ledger.keep("with a code", UNITS[stream], rows, code.notna())
+        events = self.ledger.keep(
+            "that order or give a dose", UNITS[stream], events, ~_are(events, _NOT_GIVEN)
+        )
+        parts = {name: _part(events.code, layout) for name, layout in _LAYOUTS.items()}
+        return events[["patient", "visit", "time", "route"]].assign(**parts)
+
+    def _attributes(self, visits: pd.DataFrame) -> pd.DataFrame:
+        def of_patient(kind: str, column: str) -> pd.Series:
+            rows = self._events[_are(self._events, kind)].drop_duplicates("patient")
+            values = rows.time if column == "time" else _part(rows.code, f"{kind}(.+)").astype("str")
+            return values.set_axis(rows.patient.astype("str")).reindex(visits.patient).set_axis(visits.index)
+
+        found = {
+            "age": people.age((visits.start - of_patient(_BIRTH, "time")) / people.YEAR),
+            "sex": people.sex(of_patient(_SEX, "code")),
+            "race": people.words(visits.race),
+            "insurance": people.words(visits.insurance),
+        }
+        deaths, fatal = of_patient(_DEATH, "time"), self._events[_are(self._events, f"{_DISCHARGE}/DIED$")]
+        if deaths.notna().any() or len(fatal):
+            ends = pd.MultiIndex.from_arrays([fatal.patient.astype("str"), fatal.time])
+            discharged_dead = pd.MultiIndex.from_frame(visits[["patient", "end"]]).isin(ends)
+            found["died"] = (people.died_during(visits, deaths) | discharged_dead).astype(float)
+        return people.known(found, visits)

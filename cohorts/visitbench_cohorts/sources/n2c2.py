@@ -9,10 +9,10 @@ from xml.etree import ElementTree
 
 import pandas as pd
 
-from visitbench.core.errors import InputError, TaskUnavailableError
+from visitbench.core.errors import InputError
+from visitbench.core.names import NOTE_LABELS, NOTES
 from visitbench_cohorts.formats import N2C2_RECORD
-from visitbench_cohorts.records import NoteRecords
-from visitbench_cohorts.sources.reader import Reader
+from visitbench_cohorts.sources.reader import Reader, SourceData, missing
 
 _CONDITIONS = {
     "CAD": ("coronary artery disease",),
@@ -72,7 +72,7 @@ class N2C2Reader(Reader):
         folders: dict[Path, list[_Record]] = {}
         for part in self.source.parts:
             for path, content in _documents(part):
-                record = _record(path.name, content, self.request.settings.mentions_only)
+                record = _record(path.name, content, self.settings.mentions_only)
                 folders.setdefault(path.parent, []).append(record)
         records: dict[str, _Record] = {}
         for folder, found in folders.items():
@@ -89,17 +89,26 @@ class N2C2Reader(Reader):
                     )
         return records
 
-    def notes(self, labelled: bool) -> NoteRecords:
-        records = self._records(labelled)
+    def read(self) -> SourceData:
+        if others := [
+            stream
+            for stream in (*self.wanted.needed, *self.wanted.offered)
+            if stream not in (NOTES, NOTE_LABELS)
+        ]:
+            raise missing(others[0], "this kind of data has only notes")
+        records = self._records(NOTE_LABELS in self.wanted.needed)
         if not records:
-            raise TaskUnavailableError(
-                f"No notes: {self.source.parts[0].name} has no records named like 100-01.xml."
-            )
+            raise missing(NOTES, f"{self.source.parts[0].name} has no records named like 100-01.xml")
         self.ledger.source, self.ledger.full_release = "n2c2", len(records) == _FULL_SIZE
-        self.ledger.files += self.source.parts
+        self.ledger.files |= dict.fromkeys(self.source.parts, "records")
         self.ledger.count("in the data", "notes", len(records))
         if not self.ledger.full_release:
             self.ledger.caveats.append("This is not the full release of n2c2 2014.")
-        visits = pd.DataFrame(records.values()).drop(columns="annotated")
-        labels = visits.pop("label").explode().dropna().rename_axis("row").reset_index()
-        return NoteRecords(visits, labels, dict(_CONDITIONS))
+        rows = pd.DataFrame(records.values())
+        visits = rows[["patient", "visit"]].assign(start=rows.time.astype(float), end=float("nan"))
+        rows = rows.assign(visit=rows.index, time=visits.start)
+        events = {
+            NOTES: rows[["visit", "time", "text"]],
+            NOTE_LABELS: rows[["visit", "time", "label"]].explode("label"),
+        }
+        return SourceData(visits, events, visits[[]], descriptions=dict(_CONDITIONS), dated=False)

@@ -6,27 +6,38 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from visitbench_cohorts.records import DrugRecords
-from visitbench_cohorts.sources.reader import Reader
-from visitbench_cohorts.sources.visits import NO_STAYS, by_day, by_stay, mostly_identified
+from visitbench.core.names import DIAGNOSES, DRUGS, PROCEDURES
+from visitbench_cohorts.sources import people
+from visitbench_cohorts.sources.reader import UNITS, Reader, SourceData, missing
+from visitbench_cohorts.sources.visits import NO_STAYS, gather_coded
 from visitbench_cohorts.tables import delimited
 from visitbench_cohorts.tables.categories import as_column, distinct, recode
 from visitbench_cohorts.tables.codes import read_with_ids
-from visitbench_cohorts.tables.table import Table, open_table
+from visitbench_cohorts.tables.table import SourceTable, open_table
 from visitbench_cohorts.tables.times import times
 
 _NDC = r"\d{9,11}|\d{4,5}-\d{3,4}-\d\d?"
+_ICD = r"(?i)[A-Z]\d[0-9A-Z](?:\.?[0-9A-Z]{1,4})?|\d{3}(?:\.?\d\d?)?|E\d{3}\.\d"
 _CONCEPT = "concept_id", "vocabulary_id", "concept_code", "concept_name"
-_DRUG = (
-    "drug_concept_id",
-    "drug_source_concept_id",
-    "drug_source_value",
-    "route_concept_id",
-    "route_source_value",
-)
+_VERSIONS = {"ICD9CM": "9", "ICD9Proc": "9", "ICD10CM": "10", "ICD10": "10", "ICD10PCS": "10"}
+_RACES = {
+    "8527": "white",
+    "8516": "black",
+    "8515": "asian",
+    "8657": "american indian",
+    "8557": "pacific islander",
+}
+_DIED = "4216643"
+_DISCHARGED = "discharge_to_concept_id", "discharged_to_concept_id"
+_EVENTS = {
+    DRUGS: ("drug_exposure", "drug", "drug_exposure_start"),
+    DIAGNOSES: ("condition_occurrence", "condition", "condition_start"),
+    PROCEDURES: ("procedure_occurrence", "procedure", "procedure"),
+}
+"""Each stream's table, and how its columns of concepts and of dates begin."""
 
 
-def _moments(table: Table, event: str) -> list[str]:
+def _moments(table: SourceTable, event: str) -> list[str]:
     """The optional datetime column, then the required date."""
     return [*table.present(f"{event}_datetime"), f"{event}_date"]
 
@@ -36,30 +47,82 @@ def _unless_zero(ids: pd.Series) -> pd.Series:
 
 
 class OmopReader(Reader):
-    def _time(self, table: Table, rows: pd.DataFrame, event: str, *, day_ends: bool = False) -> pd.Series:
-        *exact, date = (
-            times(table, rows[name], self.request.settings, dates_only=True)
-            for name in _moments(table, event)
+    def read(self) -> SourceData:
+        self.ledger.source = "OMOP"
+        streams = self.each_stream(self._stream)
+        if not self.wanted.needed and "visit_occurrence" not in self.source.tables:
+            raise missing("visits", "the OMOP data has no visit_occurrence table")
+        visits, events = gather_coded(self._stays(), streams, self.wanted.needed, self.ledger)
+        return SourceData(
+            visits[list(NO_STAYS)], events, self._attributes(visits), frozenset({"sex", "race"})
         )
-        date += 86_399 * day_ends
+
+    def _table(self, name: str, *expected: str) -> SourceTable:
+        return self.open(self.source.tables[name], "person_id", *expected)
+
+    def _time(self, table: SourceTable, rows: pd.DataFrame, event: str) -> pd.Series:
+        *exact, date = (
+            times(table, rows[name], self.settings, dates_only=True) for name in _moments(table, event)
+        )
         return exact[0].fillna(date) if exact else date
 
     def _stays(self) -> pd.DataFrame:
         if "visit_occurrence" not in self.source.tables:
             return NO_STAYS
-        table = self.open(self.source.tables["visit_occurrence"], "person_id", "visit_occurrence_id")
-        moments = *_moments(table, "visit_start"), *table.present("visit_end_datetime", "visit_end_date")
-        rows = read_with_ids(table, "person_id", "visit_occurrence_id", *moments)
+        table = self._table("visit_occurrence", "visit_occurrence_id")
+        further = table.present("visit_end_datetime", "visit_end_date", *_DISCHARGED)
+        rows = read_with_ids(
+            table, "person_id", "visit_occurrence_id", *_moments(table, "visit_start"), *further
+        )
         start = self._time(table, rows, "visit_start")
-        end = self._time(table, rows, "visit_end", day_ends=True) if "visit_end_date" in rows else start
+        end = self._time(table, rows, "visit_end") if "visit_end_date" in rows else start
         ids = {"patient": rows.person_id.astype("str"), "visit": rows.visit_occurrence_id.astype("str")}
-        return pd.DataFrame({**ids, "time": start, "end": end.fillna(start)})
+        stays = pd.DataFrame({**ids, "start": start, "end": end.fillna(start)})
+        for name in table.present(*_DISCHARGED):
+            if _unless_zero(rows[name]).notna().any():
+                stays["died"] = (rows[name] == _DIED).astype(float)
+        return stays
+
+    def _attributes(self, visits: pd.DataFrame) -> pd.DataFrame:
+        found = {}
+        if "person" in self.source.tables:
+            table = self._table("person", "year_of_birth")
+            names = "year_of_birth", "gender_concept_id", "race_concept_id", "race_source_value"
+            rows = (
+                read_with_ids(table, "person_id", *table.present(*names))
+                .astype("str")
+                .drop_duplicates("person_id")
+            )
+            person = (
+                rows.set_index("person_id")
+                .reindex(visits.patient, columns=names)
+                .set_axis(visits.index)
+                .astype("str")
+            )
+            found["age"] = people.age(
+                people.year_of(visits.start) - pd.to_numeric(person.year_of_birth, errors="coerce")
+            )
+            found["sex"] = people.sex(person.gender_concept_id)
+            found["race"] = (
+                person.race_concept_id.map(_RACES)
+                .astype("str")
+                .fillna(people.words(person.race_source_value))
+            )
+        if "died" in visits:
+            found["died"] = visits.died
+        if "death" in self.source.tables:
+            table = self._table("death", "death_date")
+            rows = read_with_ids(table, "person_id", *_moments(table, "death"))
+            deaths = self._time(table, rows, "death").groupby(rows.person_id.astype("str")).min()
+            died = people.died_during(visits, visits.patient.map(deaths).astype(float))
+            found["died"] = (died | (found.get("died", 0) == 1)).astype(float)
+        return people.known(found, visits)
 
     def _concepts(self, wanted: pd.Series) -> pd.DataFrame:
         """These few of the vocabulary's millions, by ID."""
         if (path := self.source.tables.get("concept")) is None:
             return pd.DataFrame(columns=_CONCEPT, dtype="str").set_index("concept_id")
-        self.ledger.files.append(path)
+        self.ledger.files[path] = "concept"
         # Athena's files are tab-separated, and their quotes are plain characters.
         table = open_table(path, _CONCEPT, text_grids=partial(delimited.grids, bare_tabs=True))
         ids = pa.array(wanted.dropna().unique(), pa.string())
@@ -68,44 +131,67 @@ class OmopReader(Reader):
         )
         return rows.astype("str").drop_duplicates("concept_id").set_index("concept_id")
 
-    def _drugs(self, rows: pd.DataFrame) -> dict[str, pd.Series]:
-        """Codes from the concepts, if at hand, and from the source value. A concept ID is no RxCUI."""
-        numbers, entries = distinct(rows[[name for name in _DRUG if name in rows]])
-        standard, original, value, route_concept, route = (
-            column for _, column in entries.reindex(columns=_DRUG).astype("str").items()
+    def _stream(self, stream: str) -> pd.DataFrame:
+        if stream not in _EVENTS:
+            raise missing(stream, "only drugs, diagnoses and procedures are read from OMOP")
+        name, kind, event = _EVENTS[stream]
+        if name not in self.source.tables:
+            raise missing(stream, f"the OMOP data has no {name} table")
+        coding = [f"{kind}_{part}" for part in ("concept_id", "source_concept_id", "source_value")]
+        coding += ["route_concept_id", "route_source_value"]
+        table = self._table(name, *coding)
+        names = "person_id", coding[0], *table.present("visit_occurrence_id", *coding[1:])
+        raw = read_with_ids(table, *names, *_moments(table, event))
+        self.count_rows(stream, table.path, len(raw))
+        table.refuse(raw.person_id.isna(), "this cell is empty.")
+        visit = raw.get(
+            "visit_occurrence_id", recode(raw.person_id, lambda values: values.where(values == ""))
         )
-        standard, original = standard.mask(standard == "0"), original.mask(original == "0")
-        concepts = self._concepts(pd.concat([standard, original, route_concept]))
+        rows = pd.DataFrame(
+            {"patient": raw.person_id, "visit": _unless_zero(visit), "time": self._time(table, raw, event)}
+        )
+
+        numbers, entries = distinct(raw[[name for name in coding if name in raw]])
+        entries = (
+            entries.reindex(columns=coding)
+            .set_axis(["standard", "original", "value", "route", "way"], axis=1)
+            .astype("str")
+        )
+        ids = entries[["standard", "original", "route"]]
+        entries[list(ids)] = ids = ids.mask(ids == "0")
+        concepts = self._concepts(pd.concat([column for _, column in ids.items()]))
+        meanings = self._drugs(entries, concepts) if stream == DRUGS else _codes(stream, entries, concepts)
+        for column, values in meanings.items():
+            places, categories = pd.factorize(values)
+            rows[column] = as_column(pd.Series(places[numbers], rows.index), categories)
+        return (
+            rows
+            if stream == DRUGS
+            else self.ledger.keep("with a code", UNITS[stream], rows, rows.code.notna())
+        )
+
+    def _drugs(self, entries: pd.DataFrame, concepts: pd.DataFrame) -> dict[str, pd.Series]:
+        """Codes from the concepts, if at hand, and from the source value. A concept ID is no RxCUI."""
+        standard, value = entries.standard, entries.value
 
         def code(vocabulary: str) -> pd.Series:
             codes = concepts.concept_code[concepts.vocabulary_id == vocabulary]
-            return standard.map(codes).astype("str").fillna(original.map(codes).astype("str"))
+            return standard.map(codes).astype("str").fillna(entries.original.map(codes).astype("str"))
 
         is_ndc = value.str.fullmatch(_NDC)
         drugs = {"atc": code("ATC"), "ndc": code("NDC").fillna(value.where(is_ndc)), "rxcui": code("RxNorm")}
         drugs["drug"] = standard.map(concepts.concept_name).astype("str").fillna(value).fillna(standard)
-        drugs["route"] = (
-            route_concept.mask(route_concept == "0").map(concepts.concept_name).astype("str").fillna(route)
-        )
-        if self.request.settings.drug_mapping == "ndc+name":
+        drugs["route"] = entries.route.map(concepts.concept_name).astype("str").fillna(entries.way)
+        if self.settings.drug_mapping == "ndc+name":
             drugs["name"] = drugs["drug"].mask(drugs["drug"].str.fullmatch(r"[\d-]+"))
-        categories = {name: pd.factorize(column) for name, column in drugs.items()}
-        return {
-            name: as_column(pd.Series(at[numbers], rows.index), values)
-            for name, (at, values) in categories.items()
-        }
+        return drugs
 
-    def prescriptions(self) -> DrugRecords:
-        self.ledger.source = "OMOP"
-        table = self.open(self.source.tables["drug_exposure"], "person_id", *_DRUG)
-        names = "person_id", "drug_concept_id", *table.present("visit_occurrence_id", *_DRUG[1:])
-        raw = read_with_ids(table, *names, *_moments(table, "drug_exposure_start"))
-        self.count_rows(table.path, len(raw))
-        table.refuse(raw.person_id.isna(), "this cell is empty.")
-        time = self._time(table, raw, "drug_exposure_start")
-        rows = pd.DataFrame({"patient": raw.person_id, "time": time, **self._drugs(raw)})
-        if "visit_occurrence_id" in raw:
-            rows["visit"] = _unless_zero(raw.visit_occurrence_id)
-            if mostly_identified(rows):
-                return by_stay(rows, self._stays(), self.ledger)
-        return by_day(rows, self.ledger)
+
+def _codes(stream: str, entries: pd.DataFrame, concepts: pd.DataFrame) -> dict[str, pd.Series]:
+    """The ICD code behind the source concept or value, or else the standard concept, or else the value."""
+    icd = concepts[concepts.vocabulary_id.isin(_VERSIONS)]
+    code = entries.original.map(icd.concept_code).astype("str")
+    version = entries.original.map(icd.vocabulary_id).map(_VERSIONS).astype("str")
+    if stream == DIAGNOSES:
+        code = code.fillna(entries.value.where(entries.value.str.fullmatch(_ICD)))
+    return {"code": code.fillna("OMOP:" + entries.standard).fillna(entries.value), "version": version}

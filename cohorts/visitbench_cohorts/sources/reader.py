@@ -1,44 +1,98 @@
 """What the readers share."""
 
-from dataclasses import dataclass
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from visitbench.core.errors import TaskUnavailableError
-from visitbench.core.loading import resolve
-from visitbench.core.summary import CohortRequest
-from visitbench_cohorts.formats import Source
-from visitbench_cohorts.ledger import Ledger
-from visitbench_cohorts.records import DrugRecords, NoteRecords
+import pandas as pd
+
+from visitbench.core.errors import EmptyCohortError, TaskUnavailableError
+from visitbench.core.ledger import Ledger
+from visitbench.core.names import DIAGNOSES, DRUGS, NOTE_LABELS, NOTES, PROCEDURES, Protocol
+from visitbench.core.settings import SourceSettings
+from visitbench_cohorts.formats import Source, table_name
 from visitbench_cohorts.reference.lookup import Reference
-from visitbench_cohorts.tables.table import Table, open_table
+from visitbench_cohorts.tables.table import SourceTable, open_table
+
+UNITS = {
+    DRUGS: "drug rows",
+    DIAGNOSES: "diagnosis rows",
+    PROCEDURES: "procedure rows",
+    NOTES: "notes",
+    NOTE_LABELS: "labels",
+}
+
+
+def missing(stream: str, cause: str) -> TaskUnavailableError:
+    return TaskUnavailableError(f"No {'prescriptions' if stream == DRUGS else stream}: {cause}.")
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """The streams to read."""
+
+    needed: tuple[str, ...]
+    """These decide the examples. Only their rows can make a visit that no table of visits lists."""
+    offered: tuple[str, ...] = ()
+    optional: tuple[str, ...] = ()
+    """Read if the data has them."""
+
+    @property
+    def all(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys((*self.needed, *self.offered, *self.optional)))
+
+
+@dataclass(frozen=True)
+class SourceData:
+    """What a source read, before its visits are ordered and its codes are mapped."""
+
+    visits: pd.DataFrame
+    """`patient` and `visit` IDs, `start`, and `end`, which may be missing."""
+    events: dict[str, pd.DataFrame]
+    """By stream, a row for each event: `visit`, a position in `visits`, and `time`, which may be missing.
+
+    Drugs have `atc`, `ndc`, `rxcui` or `name` to map, and may have `drug`, the data's own word, and `route`.
+    Diagnoses and procedures have `code` and may have `version`. Notes have `text`, and their labels `label`.
+    """
+    attributes: pd.DataFrame
+    """A row for each visit."""
+    constant: frozenset[str] = frozenset()
+    """The attributes that belong to the patient."""
+    descriptions: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """Every label of the notes, true of any visit or not, with the texts that describe it."""
+    dated: bool = True
 
 
 @dataclass
-class Reader:
-    """A source overrides the tasks that it has data for."""
-
+class Reader(ABC):
     source: Source
-    request: CohortRequest
+    wanted: Wanted
+    settings: SourceSettings
+    protocol: Protocol
     reference: Reference
     ledger: Ledger
 
-    def prescriptions(self) -> DrugRecords:
-        raise TaskUnavailableError("No prescriptions: this kind of data has only notes.")
+    @abstractmethod
+    def read(self) -> SourceData: ...
 
-    def notes(self, labelled: bool) -> NoteRecords:
-        raise TaskUnavailableError("No notes: only prescriptions are read from this kind of data.")
+    def each_stream(self, read: Callable[[str], pd.DataFrame]) -> dict[str, pd.DataFrame]:
+        """`read` raises `missing` for a stream that the data lacks."""
+        found = {}
+        for stream in self.wanted.all:
+            try:
+                found[stream] = read(stream)
+            except (TaskUnavailableError, EmptyCohortError):
+                if stream in (*self.wanted.needed, *self.wanted.offered):
+                    raise
+        return found
 
-    def open(self, path: Path, *expected: str) -> Table:
-        self.ledger.files.append(path)
+    def open(self, path: Path, *expected: str, role: str = "") -> SourceTable:
+        self.ledger.files[path] = role or table_name(path) or ""
         return open_table(path, expected)
 
-    def count_rows(self, path: Path, count: int) -> None:
-        """The first step of every cohort."""
+    def count_rows(self, stream: str, path: Path, count: int) -> None:
+        """The first step of every stream."""
         if not count:
-            raise TaskUnavailableError(f"No {self.request.task}: {path.name} has no rows.")
-        self.ledger.count("in the data", "notes" if self.request.task == "notes" else "rows", count)
-
-
-def reader_for(source: Source, request: CohortRequest) -> Reader:
-    reader = resolve(f"visitbench_cohorts.sources.{source.reader}:{source.reader.title()}Reader")
-    return reader(source, request, Reference(request), Ledger())
+            raise missing(stream, f"{path.name} has no rows")
+        self.ledger.count("in the data", UNITS[stream], count)

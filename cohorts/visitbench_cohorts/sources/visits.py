@@ -1,33 +1,27 @@
-"""Ways to sort rows, each with its `patient`, `visit` and `time`, into visits."""
+"""Sorting rows, each with its `patient`, `visit` and `time`, into visits."""
+
+from collections.abc import Collection, Mapping
 
 import numpy as np
 import pandas as pd
 
-from visitbench_cohorts.ledger import Ledger
-from visitbench_cohorts.records import DrugRecords
+from visitbench.core.ledger import Ledger
+from visitbench.core.records import DAY
+from visitbench.core.words import counted
+from visitbench_cohorts.sources.reader import UNITS
 from visitbench_cohorts.tables.categories import as_column, distinct, positions, values_of
 
-_DAY = 86_400
+KEY = ["patient", "visit"]
+NO_STAYS = pd.DataFrame(columns=[*KEY, "start", "end"]).astype(
+    {"patient": "str", "visit": "str", "start": float, "end": float}
+)
 
 
-def by_id(rows: pd.DataFrame) -> DrugRecords:
-    """A visit starts at its earliest row."""
-    numbers, visits = distinct(rows[["patient", "visit"]])
-    earliest = np.full(len(visits), np.nan)
-    np.fmin.at(earliest, numbers, rows.time.to_numpy())
-    return DrugRecords(
-        visits.assign(time=earliest), rows.drop(columns=["patient", "time"]).assign(visit=numbers)
-    )
-
-
-def by_day(rows: pd.DataFrame, ledger: Ledger) -> DrugRecords:
-    ledger.caveats.append(
-        "Few drug rows have a visit ID, so each day on which a patient had drugs is a visit."
-    )
-    rows = ledger.keep("with a date", "rows", rows, rows.time.notna())
-    codes, days = pd.factorize(rows.time // _DAY)
+def as_days(rows: pd.DataFrame) -> pd.DataFrame:
+    """With each row's day as its visit."""
+    codes, days = pd.factorize(rows.time // DAY)
     dates = pd.to_datetime(days, unit="D").strftime("%Y-%m-%d")
-    return by_id(rows.assign(visit=as_column(pd.Series(codes, rows.index), dates)))
+    return rows.assign(visit=as_column(pd.Series(codes, rows.index), dates))
 
 
 def _outlasting(patients: list[int], ends: list[float]) -> np.ndarray:
@@ -47,8 +41,8 @@ def _during(rows: pd.DataFrame, stays: pd.DataFrame) -> pd.Series:
     patients = values_of(rows.patient)
     left = rows[["time"]].assign(who=positions(rows.patient, patients)).dropna().sort_values("time")
     stays = stays.assign(who=pd.Index(patients).get_indexer(stays.patient).astype(np.int32))
-    stays = stays.sort_values(["who", "time", "visit"])
-    ends = (stays.end + (_DAY - 1) * (stays.end % _DAY == 0)).fillna(np.inf).to_numpy()
+    stays = stays.rename(columns={"start": "time"}).sort_values(["who", "time", "visit"])
+    ends = (stays.end + (DAY - 1) * (stays.end % DAY == 0)).fillna(np.inf).to_numpy()
     outer = _outlasting(stays.who.tolist(), ends.tolist())
     right = stays[["time", "who"]].assign(place=np.arange(len(stays))).sort_values(["time", "place"])
 
@@ -62,32 +56,75 @@ def _during(rows: pd.DataFrame, stays: pd.DataFrame) -> pd.Series:
     while len(late := late[time[late] > ends[places[late]]]):
         places[late] = outer[places[late]]
         late = late[places[late] >= 0]
-    early = (places < 0) & (time % _DAY == 0)
-    places[early] = nearest(left[early], direction="forward", tolerance=_DAY - 1)
+    early = (places < 0) & (time % DAY == 0)
+    places[early] = nearest(left[early], direction="forward", tolerance=DAY - 1)
     return pd.Series(stays.index[places[places >= 0]], left.index[places >= 0], np.int32)
 
 
-def by_stay(rows: pd.DataFrame, stays: pd.DataFrame, ledger: Ledger) -> DrugRecords:
-    """By ID, or for a row without one by its time. `stays` has `patient`, `visit`, `time` and `end`."""
-    key, named = ["patient", "visit"], by_id(rows)
-    stays = stays.dropna(subset=[*key, "time"]).sort_values("time").drop_duplicates(key, ignore_index=True)
-    visits = (
-        pd.concat([stays.drop(columns="end"), named.visits]).dropna().drop_duplicates(key, ignore_index=True)
-    )
-    places = pd.MultiIndex.from_frame(visits[key]).get_indexer(pd.MultiIndex.from_frame(named.visits[key]))
-    visit = pd.Series(places[named.rows.visit], rows.index, np.int32)
-    timed = _during(rows[visit < 0], stays)
-    visit[timed.index] = timed
-    ledger.statistics["Rows placed in a visit by their time"] = len(timed)
-    return DrugRecords(
-        visits, ledger.keep("within a visit", "rows", named.rows.assign(visit=visit), visit >= 0)
-    )
+def gather(
+    stays: pd.DataFrame, streams: Mapping[str, pd.DataFrame], spine: Collection[str], ledger: Ledger
+) -> tuple[pd.DataFrame, dict[str, pd.DataFrame]]:
+    """The visits, and each stream's rows with `visit` as a position among them.
+
+    A row goes by its ID, or else by its time. In a stream of the spine, an ID that `stays` lacks makes a
+    visit, which starts at its earliest row. Further columns of `stays` are kept.
+    """
+    stays = stays.dropna(subset=[*KEY, "start"]).sort_values("start").drop_duplicates(KEY, ignore_index=True)
+    named = {stream: distinct(rows[KEY]) for stream, rows in streams.items()}
+    made = [_starting(*named[stream], streams[stream].time) for stream in streams if stream in spine]
+    unlisted = pd.concat([NO_STAYS, *made]).dropna(subset=[*KEY, "start"]).sort_values("start")
+    visits = pd.concat([stays, unlisted]).drop_duplicates(KEY, ignore_index=True)
+    known, placed = pd.MultiIndex.from_frame(visits[KEY]), {}
+    for stream, rows in streams.items():
+        numbers, ids = named.pop(stream)
+        places, unit = known.get_indexer(pd.MultiIndex.from_frame(ids)).astype(np.int32), UNITS[stream]
+        visit = pd.Series(places[numbers], rows.index)
+        if len(stays):
+            strangers = (
+                (ids.visit.notna() & ((places < 0) | (places >= len(stays)))).to_numpy()[numbers].sum()
+            )
+            if strangers:
+                ledger.caveats.append(
+                    f"The visit ID of {counted(strangers, unit[:-1])} is in no row of the table of visits."
+                )
+            if len(timed := _during(rows[visit < 0], stays)):
+                visit[timed.index] = timed
+                ledger.statistics[f"{unit.capitalize()} placed in a visit by their time"] = len(timed)
+        rows = rows.drop(columns="patient").assign(visit=visit)
+        if stream not in spine and not (visit >= 0).any():
+            ledger.caveats.append(f"None of the {unit} belongs to a visit.")
+            placed[stream] = rows[:0]
+        else:
+            placed[stream] = (
+                rows if (visit >= 0).all() else ledger.keep("within a visit", unit, rows, visit >= 0)
+            )
+    return visits, placed
 
 
-def mostly_identified(rows: pd.DataFrame) -> bool:
-    return rows.visit.notna().mean() >= 0.5
+def _starting(numbers: np.ndarray, ids: pd.DataFrame, times: pd.Series) -> pd.DataFrame:
+    earliest = np.full(len(ids), np.nan)
+    np.fmin.at(earliest, numbers, times.to_numpy())
+    return ids.assign(start=earliest)
 
 
-NO_STAYS = pd.DataFrame(columns=["patient", "visit", "time", "end"]).astype(
-    {"patient": "str", "visit": "str", "time": float, "end": float}
-)
+def gather_coded(
+    stays: pd.DataFrame,
+    streams: dict[str, pd.DataFrame],
+    needed: Collection[str],
+    ledger: Ledger,
+    *,
+    timed: bool = False,
+) -> tuple[pd.DataFrame, dict[str, pd.DataFrame]]:
+    """`gather`, or by day where few needed rows have a visit ID. With `timed`, stays serve even then."""
+    deciding = [stream for stream in streams if stream in needed][:1]
+    if deciding and streams[deciding[0]].visit.notna().mean() < 0.5 and not (timed and len(stays)):
+        ledger.caveats.append(
+            f"Few {UNITS[deciding[0]]} have a visit ID, so each day on which a patient had {deciding[0]} "
+            "is a visit."
+        )
+        streams = {
+            name: as_days(ledger.keep("with a date", UNITS[name], rows, rows.time.notna()))
+            for name, rows in streams.items()
+        }
+        stays = stays[:0]
+    return gather(stays, streams, needed, ledger)

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from visitbench_cohorts.tables.categories import recode, spread, values_of
-from visitbench_cohorts.tables.table import Table
+from visitbench_cohorts.tables.table import SourceTable
 
 _SCIENTIFIC = r"-?\d(?:[.,]\d+[eE]\+?|[eE]\+)\d\d?"
 
@@ -16,7 +16,7 @@ def _written_out(number: str) -> str | None:
     return digits[:whole] if len(digits) >= whole and not digits[whole:].strip("0") else None
 
 
-def identifiers(table: Table, column: pd.Series) -> pd.Series:
+def identifiers(table: SourceTable, column: pd.Series) -> pd.Series:
     """Undo what a spreadsheet or pandas did to a column of digits, or refuse where that cannot be done."""
     values = values_of(column).str.replace(r'^(?:(-?\d+)[.,]0+|="(.*)"|\'(\d+))$', r"\1\2\3", regex=True)
     if (scientific := values.str.fullmatch(_SCIENTIFIC)).any():
@@ -28,7 +28,7 @@ def identifiers(table: Table, column: pd.Series) -> pd.Series:
     return recode(column, lambda _: values)
 
 
-def read_with_ids(table: Table, *names: str) -> pd.DataFrame:
+def read_with_ids(table: SourceTable, *names: str) -> pd.DataFrame:
     """`table.read`, with `identifiers` applied to the columns of IDs and NDCs."""
     rows = table.read(*names)
     return rows.assign(

@@ -14,12 +14,12 @@ import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
 from visitbench.core.errors import InputError
-from visitbench_cohorts.limits import NOTE_LENGTH
+from visitbench.core.limits import NOTE_LENGTH
 from visitbench_cohorts.tables.grid import HEADER_ROWS, Grid
 
 _SEPARATORS = ",;\t|"
 _BLOCK = 4 << 20
-_RELEASE_SECONDS = 1
+_RELEASE_SECONDS = 10
 _END = "visitbench marks the end of the file"
 
 
@@ -30,8 +30,9 @@ def _open(path: Path) -> pa.NativeFile:
 class _Marked(io.RawIOBase):
     """A stream with one more line. Arrow accepts a file that ends inside a quote, but the line is lost."""
 
-    def __init__(self, stream: pa.NativeFile, abandoned: Event) -> None:
-        self._stream, self._abandoned, self._ending = stream, abandoned, f"\n{_END}\n".encode()
+    def __init__(self, stream: pa.NativeFile, abandoned: Event, errors: list[OSError]) -> None:
+        self._stream, self._abandoned, self._errors = stream, abandoned, errors
+        self._ending = f"\n{_END}\n".encode()
 
     def readable(self) -> bool:
         return True
@@ -39,7 +40,11 @@ class _Marked(io.RawIOBase):
     def read(self, size: int = -1) -> bytes:
         if self._abandoned.is_set():
             return b""
-        block = self._stream.read(size)
+        try:
+            block = self._stream.read(size)
+        except OSError as error:
+            self._errors.append(error.with_traceback(None))  # A traceback would keep this stream alive.
+            return b""
         room = size - len(block)
         ending, self._ending = self._ending[:room], self._ending[room:]
         return block + ending
@@ -49,10 +54,11 @@ class _Marked(io.RawIOBase):
 def _lent(path: Path) -> Iterator[Callable[[], _Marked]]:
     """Wait for Arrow to let go of the stream. Its thread reads ahead, and can hang Python's exit."""
     abandoned, released = Event(), Event()
+    errors: list[OSError] = []
     released.set()
 
     def lend() -> _Marked:
-        stream = _Marked(_open(path), abandoned)
+        stream = _Marked(_open(path), abandoned, errors)
         released.clear()
         weakref.finalize(stream, released.set)
         return stream
@@ -62,6 +68,8 @@ def _lent(path: Path) -> Iterator[Callable[[], _Marked]]:
     finally:
         abandoned.set()
         released.wait(_RELEASE_SECONDS)
+        if errors:
+            raise errors[0]
 
 
 @contextmanager

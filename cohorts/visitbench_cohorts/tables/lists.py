@@ -6,7 +6,7 @@ from collections.abc import Set
 import pandas as pd
 
 from visitbench_cohorts.tables.categories import folded, matching, recode, spread, values_of
-from visitbench_cohorts.tables.table import Table
+from visitbench_cohorts.tables.table import SourceTable
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _NUMBER = r"-?\d++(?:\.\d*+)?"
@@ -41,7 +41,7 @@ def _with_bars(cell: str) -> str | None:
     return cell if items is None else "|".join(map(_unescaped, items)) or None
 
 
-def without_brackets(table: Table, column: pd.Series) -> pd.Series:
+def without_brackets(table: SourceTable, column: pd.Series) -> pd.Series:
     """Lists such as `['a', 'b']` as `a|b`, which is how Parquet's lists are read too."""
     column = recode(column, lambda values: values.map(_with_bars).astype("str"))
     problem = "this list in brackets cannot be read. Write its items as plain text."

@@ -1,6 +1,5 @@
 """A table in any format, with its columns found by name."""
 
-import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from visitbench.core.errors import InputError
+from visitbench.core.records import plain_name
 from visitbench_cohorts.tables import delimited, parquet, workbook
 from visitbench_cohorts.tables.categories import recode
 from visitbench_cohorts.tables.grid import Grid
@@ -22,10 +22,6 @@ _READERS = {".parquet": parquet.grids, ".xlsx": workbook.grids, ".xls": workbook
 _BLANKS = ("", "-", "NA", "N/A", "n/a", "#N/A", "NULL", "null", "NaN", "nan", "None", "<NA>", "NaT", "\\N")
 _PACKED_ROWS = 1_000_000
 _ROW = "row number"
-
-
-def _plain(header: str) -> str:
-    return re.sub(r"[\W_]", "", header).lower()
 
 
 def _as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -64,14 +60,14 @@ def _unquoted(values: pd.Series) -> pd.Series:
 
 
 @dataclass(frozen=True)
-class Table:
+class SourceTable:
     path: Path
     grid: Grid
     renamed: Mapping[str, str]
 
     def _positions(self, name: str) -> list[int]:
-        wanted = _plain(self.renamed.get(name, name))
-        return [at for at, header in enumerate(self.grid.headers) if _plain(header) == wanted]
+        wanted = plain_name(self.renamed.get(name, name))
+        return [at for at, header in enumerate(self.grid.headers) if plain_name(header) == wanted]
 
     def __contains__(self, name: str) -> bool:
         return bool(self._positions(name))
@@ -136,12 +132,12 @@ def open_table(
     expected: Iterable[str],
     renamed: Mapping[str, str] = {},
     text_grids: Callable[[Path], Iterator[Grid]] = delimited.grids,
-) -> Table:
+) -> SourceTable:
     """Find the sheet, separator and header row that show the most of the expected columns."""
-    wanted = {_plain(renamed.get(name, name)) for name in expected}
+    wanted = {plain_name(renamed.get(name, name)) for name in expected}
 
     def matches(grid: Grid) -> int:
-        return len(wanted.intersection(map(_plain, grid.headers)))
+        return len(wanted.intersection(map(plain_name, grid.headers)))
 
     grids = list(_READERS.get(path.suffix.lower(), text_grids)(path))
     if not grids:
@@ -149,4 +145,4 @@ def open_table(
     best = max(grids, key=matches)
     if matches(best) and len({grid.sheet for grid in grids if matches(grid) == matches(best)}) > 1:
         raise InputError(f"{path.name} has such a table on several sheets. Put the rows to read on one.")
-    return Table(path, best, renamed)
+    return SourceTable(path, best, renamed)

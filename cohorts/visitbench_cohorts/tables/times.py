@@ -1,15 +1,15 @@
 """Dates and numbers that put visits in order."""
 
 import warnings
-from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 
 from visitbench.core.errors import InputError
-from visitbench.core.settings import CohortSettings
+from visitbench.core.settings import SourceSettings
 from visitbench_cohorts.tables.categories import spread, values_of
-from visitbench_cohorts.tables.table import Table
+from visitbench_cohorts.tables.table import SourceTable
 
 _YEAR_FIRST = r"^(\d{4})[./-] ?(\d\d?)[./-] ?(\d\d?)\b\.?"
 _YEAR_LAST = r"^(\d\d?)[./-] ?(\d\d?)[./-] ?(\d{4}|\d\d)\b,?(.*)$"
@@ -27,7 +27,7 @@ def _seconds(texts: pd.Series, layout: str) -> pd.Series:
     return (moments.dt.as_unit("us") - pd.Timestamp(0, unit="s", tz="UTC")).dt.total_seconds()
 
 
-def _as_numbers(values: pd.Series, point: str, thousands: str) -> pd.Series:
+def as_numbers(values: pd.Series, point: str, thousands: str) -> pd.Series:
     """NaN for those that are not numbers with these marks."""
     marks = f"[{thousands} '\xa0\u202f]"
     whole = rf"(?:\d+|[1-9]\d?\d?(?:{marks}\d{{3}})+)"
@@ -36,9 +36,9 @@ def _as_numbers(values: pd.Series, point: str, thousands: str) -> pd.Series:
     return digits.astype(float).reindex(values.index)
 
 
-def _numbers(table: Table, column: pd.Series, values: pd.Series, alone: bool) -> pd.Series | None:
+def _numbers(table: SourceTable, column: pd.Series, values: pd.Series, alone: bool) -> pd.Series | None:
     """None if most of the values are not numbers."""
-    readings = _as_numbers(values, ".", ","), _as_numbers(values, ",", ".")
+    readings = as_numbers(values, ".", ","), as_numbers(values, ",", ".")
     best, other = sorted(readings, key=lambda numbers: numbers.isna().sum())
     if best.isna().mean() >= 0.5:
         return None
@@ -69,7 +69,9 @@ def _compact(values: pd.Series) -> pd.Series:
     return dates.str.strip().reindex(values.index)
 
 
-def _six_digits(table: Table, column: pd.Series, values: pd.Series, settings: CohortSettings) -> pd.Series:
+def _six_digits(
+    table: SourceTable, column: pd.Series, values: pd.Series, settings: SourceSettings
+) -> pd.Series:
     """A column of values such as 013124 may be dates or numbers. `date_order` says that they are dates."""
     if not (values.str.match(r"\d{6}").any() and values.str.fullmatch(r"\d{5,6}(?:\.0)?").all()):
         return values
@@ -83,7 +85,9 @@ def _six_digits(table: Table, column: pd.Series, values: pd.Series, settings: Co
     return values
 
 
-def _year_last(table: Table, column: pd.Series, values: pd.Series, settings: CohortSettings) -> pd.Series:
+def _year_last(
+    table: SourceTable, column: pd.Series, values: pd.Series, settings: SourceSettings
+) -> pd.Series:
     """Dates such as 01/02/2024, rewritten with the year first. A day above 12 settles the whole column."""
     first, second, year, clock = (part for _, part in values.str.extract(_YEAR_LAST).items())
     day_first, month_first = first.astype(float) > 12, second.astype(float) > 12
@@ -99,7 +103,7 @@ def _year_last(table: Table, column: pd.Series, values: pd.Series, settings: Coh
     return year.mask(year.str.len() == 2, century + year) + "-" + month + "-" + day + clock
 
 
-def _dates(table: Table, column: pd.Series, values: pd.Series, settings: CohortSettings) -> pd.Series:
+def _dates(table: SourceTable, column: pd.Series, values: pd.Series, settings: SourceSettings) -> pd.Series:
     dated = values.str.match(r"\d{4}[./-] ?\d|\d{8}(?:$|[T ])")
     if not dated.all():
         rewritten = _year_last(table, column, values, settings)
@@ -115,10 +119,22 @@ def _dates(table: Table, column: pd.Series, values: pd.Series, settings: CohortS
 
 
 def _read(
-    table: Table, column: pd.Series, settings: CohortSettings, *, dates_only: bool = False, alone: bool = True
+    table: SourceTable,
+    column: pd.Series,
+    settings: SourceSettings,
+    *,
+    dates_only: bool = False,
+    alone: bool = True,
 ) -> tuple[pd.Series, str]:
     """The times, and what they were written as."""
-    values = _six_digits(table, column, values_of(column), settings)
+    values = values_of(column)
+    if (
+        len(values)
+        and values.str.match(r"\d{4}-\d\d-\d\d").all()
+        and not (seconds := _seconds(values, "ISO8601")).hasnans
+    ):
+        return spread(column, seconds, np.nan), "dates"
+    values = _six_digits(table, column, values, settings)
     compact = _compact(values)
     # A few of any long run of encounter numbers look like dates.
     dates_only = dates_only or compact.notna().mean() > 0.5
@@ -130,25 +146,34 @@ def _read(
 
 
 def times(
-    table: Table, column: pd.Series, settings: CohortSettings, *, dates_only: bool = False
+    table: SourceTable, column: pd.Series, settings: SourceSettings, *, dates_only: bool = False
 ) -> pd.Series:
     """Numbers as they are and dates as seconds since 1970; NaN where blank."""
     return _read(table, column, settings, dates_only=dates_only)[0]
 
 
-def times_on_one_scale(
-    tables: Sequence[Table], columns: Sequence[pd.Series], settings: CohortSettings
-) -> list[pd.Series]:
-    """`times` for files whose rows will be joined."""
-    results, users = [], {}
-    for table, column in zip(tables, columns, strict=True):
-        found, scale = _read(table, column, settings, alone=len(tables) == 1)
-        results.append(found)
+@dataclass
+class Clock:
+    """Reads several columns of times that will be compared, and so must all be dates or all be numbers."""
+
+    settings: SourceSettings
+    alone: bool
+    """Whether there is only one such column."""
+    _users: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def dated(self) -> bool:
+        return "dates" in self._users
+
+    def read(self, table: SourceTable, column: pd.Series) -> pd.Series:
+        found, scale = _read(table, column, self.settings, alone=self.alone)
         if found.notna().any():
-            users[scale] = table.path.name
-    if len(users) > 1:
-        raise InputError(
-            f"Column '{settings.columns.get('time', 'time')}' holds dates in {users['dates']} but numbers in "
-            f"{users['numbers']}, perhaps a spreadsheet's day numbers. Write dates as 2024-01-31 in both."
-        )
-    return results
+            self._users[scale] = table.path.name
+        if len(self._users) > 1:
+            raise InputError(
+                f"Column '{table.renamed.get(column.name, column.name)}' holds dates in "
+                f"{self._users['dates']} but "
+                f"numbers in {self._users['numbers']}, perhaps a spreadsheet's day numbers. Write dates as "
+                "2024-01-31 in both."
+            )
+        return found

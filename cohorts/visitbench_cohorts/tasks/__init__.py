@@ -1,1 +1,1 @@
-"""From records to the examples of each paper."""
+"""The built-in tasks, one file each."""

@@ -1,8 +1,11 @@
 """What is done to a note's text under each protocol."""
 
-import pandas as pd
+from __future__ import annotations
 
-from visitbench.core.settings import Protocol
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 # NLTK's English stop-words, less those that are dropped anyway for having one letter or an apostrophe.
 _STOP_WORDS = """
@@ -22,11 +25,11 @@ def _as_published(text: str) -> str:
     return " ".join(word for word in words if len(word) > 1 and word.isalpha() and word not in _DROPPED)
 
 
-def clean(texts: pd.Series, protocol: Protocol) -> pd.Series:
+def clean(texts: pd.Series, published: bool) -> pd.Series:
     """The authors' cleaning loses negations and words beside punctuation. Ours changes nothing visible."""
     if (beyond_ascii := ~texts.str.isascii()).any():
         texts = texts.mask(beyond_ascii, texts[beyond_ascii].str.normalize("NFC").str.replace("\xa0", " "))
-    if protocol == "published":
+    if published:
         return texts.map(_as_published).astype("str")
     if texts.str.contains("\r", regex=False).any():
         return texts.str.replace(r"\r+\n?", "\n", regex=True)

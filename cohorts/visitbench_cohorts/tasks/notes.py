@@ -1,55 +1,60 @@
 """DSLAM's task: a visit's conditions from its own note and those before it."""
 
-import pandas as pd
+from pydantic import Field
 
-from visitbench.core.cohort import Cohort
-from visitbench.core.errors import InputError
-from visitbench.core.examples import Examples, Notes
-from visitbench.core.ragged import Ragged, spans
-from visitbench.core.schema import Schema
-from visitbench.core.settings import Protocol
-from visitbench.core.summary import CohortRequest
-from visitbench_cohorts import limits
-from visitbench_cohorts.ledger import Ledger
-from visitbench_cohorts.records import NoteRecords
+from visitbench.core.names import NOTE_LABELS, NOTES
+from visitbench.core.records import Records
+from visitbench.core.settings import NoteSettings
+from visitbench.core.task import Cases, Task
+from visitbench.core.words import counted
 from visitbench_cohorts.tasks.cleaning import clean
-from visitbench_cohorts.tasks.sets import sets_of_pairs
-from visitbench_cohorts.tasks.timeline import Timeline, as_array, in_order
 
 
-def gather(records: NoteRecords, protocol: Protocol, ledger: Ledger) -> Timeline:
-    limits.NOTE_LENGTH.check(records.visits.text.str.len().max())
-    visits = records.visits.assign(text=clean(records.visits.text, protocol))
-    visits = ledger.keep("with text after cleaning", "visits", visits, visits.text != "")
-    # Only ARCI's pipeline ordered visits by ID, so notes stay in time order under both protocols.
-    return Timeline(visits.iloc[in_order(visits)])
+class PhenotypingSettings(NoteSettings, frozen=True):
+    max_history: int = Field(255, ge=1)
+    """No patient of MIMIC or n2c2 has as many notes."""
+    min_visits: int = Field(2, ge=1)
 
 
-def cohort_of(timeline: Timeline, schema: Schema, targets: Ragged | None) -> Cohort:
-    lengths = timeline.earlier + 1
-    history = Ragged.from_lengths(lengths, spans(timeline.starts[timeline.patients], lengths))
-    notes = Notes.of(as_array(timeline.visits.text))
-    examples = Examples.of_notes(schema, timeline.patients, history, notes, targets)
-    return Cohort(examples, timeline.ids("patient", timeline.starts), as_array(timeline.visits.visit))
+class NotesTask(Task):
+    objective = "labels"
+    streams = (NOTES, NOTE_LABELS)
+    inputs = reads_own = (NOTES,)
+    moment = "end"
+    skips_empty = True
+    published = ("stop-words", "one split")
+    target = "disease risk from notes"
+    settings: PhenotypingSettings
 
+    def build(self, records: Records) -> Cases:
+        assert records.texts is not None
+        texts, written, labels = (
+            clean(records.texts, records.published),
+            records.streams[NOTES],
+            records.streams[NOTE_LABELS],
+        )
+        sizes = texts.str.len().to_numpy()
+        notes = written.where(sizes[written.codes.values] > 0)
+        kept = records.keep("with text after cleaning", notes.counts > 0, written.counts > 0)
+        if records.new_patients:
+            return Cases(kept & (labels.counts > 0), labels, scored=kept, streams={NOTES: notes}, texts=texts)
+        examples = records.keep_patients(kept, self.settings.min_visits)
+        records.ledger.statistics |= {
+            "Visits per patient": examples.sum() / (examples & (records.before(examples) == 0)).sum(),
+            "Characters per note": sizes[notes.codes.values[examples[notes.codes.owners]]].sum()
+            / examples.sum(),
+            "Labels per note": labels.counts[examples].mean(),
+        }
+        return Cases(examples, labels, streams={NOTES: notes}, texts=texts)
 
-def training_cohort(records: NoteRecords, request: CohortRequest, ledger: Ledger) -> Cohort:
-    assert records.labels is not None and records.descriptions is not None
-    labels = tuple(sorted(records.descriptions))
-    limits.LABELS.check(len(labels))
-    descriptions = tuple(text for label in labels for text in records.descriptions[label])
-    schema = Schema(task="notes", labels=labels, descriptions=descriptions)
-
-    timeline = gather(records, request.protocol, ledger)
-    timeline = Timeline(timeline.visits[timeline.of_patients_with(request.settings.min_visits, ledger)])
-    rows = timeline.visits.index.get_indexer(records.labels.row)
-    places = pd.Index(labels).get_indexer(records.labels.label)
-    targets = sets_of_pairs([(rows[rows >= 0], places[rows >= 0])], len(timeline))
-    if not len(targets.values):
-        raise InputError("None of the cohort's notes has a label, so there is nothing to learn.")
-    ledger.statistics |= {
-        "Visits per patient": timeline.lengths.mean(),
-        "Characters per note": timeline.visits.text.str.len().mean(),
-        "Labels per note": targets.lengths.mean(),
-    }
-    return cohort_of(timeline, schema, targets)
+    def sentence(self, records: Records) -> str:
+        task = (
+            f"For patients with at least {counted(self.settings.min_visits, 'visit')}, models predicted each "
+            "visit's labels from its own note and the patient's earlier ones."
+        )
+        if records.published:
+            return (
+                f"{task} Notes were reduced to lower-cased alphabetic words without stop-words, which "
+                "removes negations."
+            )
+        return task

@@ -22,11 +22,11 @@ from visitbench.core.examples import Examples
 from visitbench.core.explanation import TemporalPaths
 from visitbench.core.model import Space, without
 from visitbench.core.schema import Schema
+from visitbench.layers.kernels import Dropout, Linear
+from visitbench.layers.losses import Interactions, bce, hinge
+from visitbench.layers.retain import VisitAttention
 from visitbench.training.drugs import DrugBatch, DrugNetwork
-from visitbench.training.kernels import Dropout, Linear
-from visitbench.training.losses import Interactions, bce, hinge
 from visitbench.training.network import NetworkConfig
-from visitbench.training.retain import VisitAttention
 from visitbench_models.arci.paths import PathEncoder, Paths
 
 _EXAMPLES_IN_FIGURE = 300
@@ -73,6 +73,7 @@ def contrastive_loss(contrasted: Tensor, temperature: float) -> Tensor:
 
 class Arci(DrugNetwork):
     config: ArciConfig
+    needs = ("drugs_in_every_visit",)
     cost = 4.0
     space = {
         "lr": (3e-4, 1e-3, 3e-3),

@@ -10,9 +10,9 @@ import torch
 from torch import Tensor, nn
 
 from visitbench.core.ragged import Ragged
+from visitbench.layers.kernels import Linear
+from visitbench.layers.transfer import to_device
 from visitbench.training.drugs import DrugBatch
-from visitbench.training.kernels import Linear
-from visitbench.training.transfer import to_device
 
 LARGEST_TABLE = 400
 """Beyond this many distinct drugs in a batch, attending within each visit is quicker than a table."""

@@ -7,9 +7,8 @@ import torch
 
 from visitbench.contract import planted
 from visitbench.core.context import Context
-from visitbench.core.loading import load_model_class
-from visitbench.core.model import create
-from visitbench.sweep.catalog import MODELS
+from visitbench.core.model import create, load_model_class
+from visitbench.planning.catalog import MODELS
 
 COHORT = planted.prescriptions()
 EXAMPLES = COHORT.examples.take(np.arange(24))

@@ -8,14 +8,13 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 
 from tests.baselines.prescriptions.support import COHORT, class_of, histories
+from tests.examples import drug_examples, drug_schema
 from visitbench.core.context import Context
-from visitbench.core.examples import Examples
 from visitbench.core.ragged import Ragged
-from visitbench.core.schema import Schema
 
 # Label 0 is drug B and label 1 is drug C. One patient has {A}, then {B}; another has {A, C}.
-WORKED = Examples.of_prescriptions(
-    Schema(task="prescriptions", labels=("B", "C"), drugs=("A", "B", "C")),
+WORKED = drug_examples(
+    drug_schema(labels=("B", "C"), drugs=("A", "B", "C")),
     np.array([0, 0, 1]),
     *map(Ragged.from_lists, ([[0], [0, 1], [2]], [[0], [1], [0, 2]], [[], [0], [1]], [[0], [1], [0]])),
 )

@@ -11,18 +11,18 @@ import torch
 from pydantic import ValidationError
 
 from tests.baselines.prescriptions.support import COHORT, EXAMPLES, batch_of, class_of, untrained
+from tests.examples import drug_examples, drug_schema
+from tests.note_models import NOTE_MODELS
 from visitbench.contract import planted
 from visitbench.contract.checks import check_model
 from visitbench.contract.fitting import fit
-from visitbench.core.context import Context
-from visitbench.core.examples import Examples
+from visitbench.core.context import Context, Paused
 from visitbench.core.model import checked_predict, create
 from visitbench.core.ragged import Ragged
-from visitbench.core.schema import Schema
-from visitbench.evaluation.prescriptions import ddi_rate, prauc
-from visitbench.sweep.catalog import MODELS
+from visitbench.evaluation.choosing import prauc
+from visitbench.planning.catalog import MODELS
 
-ALL = [name for name, entry in MODELS.items() if entry.task == "prescriptions"]
+ALL = [name for name in MODELS if name not in NOTE_MODELS]
 NETWORKS = ["arci", *(name for name in ALL if MODELS[name].role == "baseline")]
 LEARNERS = ["logistic", *NETWORKS]
 NOISE = planted.prescriptions(signal=False)
@@ -87,15 +87,21 @@ def test_bad_settings_are_refused(model_id, settings):
 
 
 @pytest.mark.parametrize("model_id", NETWORKS)
-def test_a_resumed_trial_in_several_parts_ends_where_an_uninterrupted_one_does(model_id, tmp_path):
-    def run(epochs, checkpoint):
-        context = latest_wins(epochs, checkpoint=checkpoint, checkpoint_seconds=0, parts=3)
-        return trained(model_id, EXAMPLES, context, epochs=epochs).predict(EXAMPLES)
+def test_a_fit_paused_after_each_epoch_ends_where_an_uninterrupted_one_does(model_id, tmp_path):
+    epochs_run = []
 
-    halfway = run(1, tmp_path / "checkpoint")
-    resumed = run(2, tmp_path / "checkpoint")
-    np.testing.assert_array_equal(resumed, run(2, None))
-    assert not np.array_equal(resumed, halfway)
+    def run(**settings):
+        context = Context(
+            0, tmp_path, lambda *_: epochs_run.append(1) or len(epochs_run), parts=3, **settings
+        )
+        return trained(model_id, EXAMPLES, context, epochs=3).predict(EXAMPLES)
+
+    for epoch in (1, 2):
+        with pytest.raises(Paused):
+            run(checkpoint=tmp_path / "checkpoint", pause_after=epoch)
+    resumed = run(checkpoint=tmp_path / "checkpoint")
+    assert len(epochs_run) == 3
+    np.testing.assert_array_equal(resumed, run())
 
 
 @pytest.mark.parametrize("model_id", LEARNERS)
@@ -108,17 +114,13 @@ def test_it_copes_with_three_one_visit_histories_and_labels_it_never_saw(model_i
 @pytest.mark.parametrize("model_id", NETWORKS)
 def test_it_copes_with_thousands_of_drugs_and_no_molecule(model_id, tmp_path):
     rng, drugs = np.random.default_rng(0), tuple(map(str, range(2000)))
-    schema = Schema(
-        task="prescriptions", labels=drugs[:600], drugs=drugs, interactions=(), molecules=((),) * 600
-    )
+    schema = drug_schema(labels=drugs[:600], drugs=drugs, interactions=(), molecules=((),) * 600)
 
     def sets(rows, among):
         return Ragged.from_lists(np.sort(rng.permutation(among)[:25]) for _ in range(rows))
 
     visits, targets = sets(len(EXAMPLES.drugs), 2000), sets(len(EXAMPLES), 600)
-    examples = Examples.of_prescriptions(
-        schema, EXAMPLES.patients, EXAMPLES.history, visits, targets, targets
-    )
+    examples = drug_examples(schema, EXAMPLES.patients, EXAMPLES.history, visits, targets, targets)
     model = trained(model_id, examples, Context(0, tmp_path, prauc), epochs=1, batch_size=24)
     assert checked_predict(model, examples).std(axis=1).min() > 0
 
@@ -151,6 +153,11 @@ def test_raising_the_ddi_weight_lowers_the_ddi_rate(model_id, raised):
         return trained(model_id, examples, latest_wins(), ddi_weight=weight, **quick).predict(examples) > 0.5
 
     accurate, safe, interactions = predicted(0.0), predicted(raised), examples.schema.interaction_matrix()
+
+    def ddi_rate(chosen, interactions):
+        sizes = chosen.sum(axis=1)
+        return (chosen.astype(int) @ interactions * chosen).sum() / (sizes * (sizes - 1)).sum()
+
     assert ddi_rate(accurate, interactions) == pytest.approx(2 / 15, abs=0.01)
     assert ddi_rate(safe, interactions) < 0.11
     assert safe.sum(axis=1).mean() >= 2

@@ -13,8 +13,8 @@ from tests.baselines.prescriptions.support import COHORT, EXAMPLES, batch_of, cl
 from visitbench.contract import planted
 from visitbench.contract.fitting import fit
 from visitbench.core.ragged import Ragged
-from visitbench.evaluation.prescriptions import prauc
-from visitbench.evaluation.splits import make_split
+from visitbench.evaluation.choosing import prauc
+from visitbench.evaluation.splitters import RandomSplits
 
 
 @torch.no_grad()
@@ -167,7 +167,7 @@ def test_gamenet_reads_its_graphs_and_a_dynamic_memory_of_earlier_visits():
 
 
 def test_a_pair_that_only_test_or_validation_patients_have_stays_out_of_the_graph():
-    split, targets = make_split(COHORT, 0, 0), COHORT.examples.truth()
+    split, targets = RandomSplits().draw(COHORT), COHORT.examples.truth()
     # The planted patients never have two stages of one thread at once.
     for rows, pair in ((split.train, [0, 1]), (split.valid, [2, 3]), (split.test, [4, 5])):
         targets[rows[0]] = np.isin(np.arange(36), pair)

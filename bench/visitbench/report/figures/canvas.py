@@ -20,9 +20,9 @@ from matplotlib.font_manager import findfont, get_font
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
+from visitbench.core.words import code_point, one_line
 from visitbench.report.study import Study
-from visitbench.report.text import code_point, one_line
-from visitbench.sweep.catalog import Role
+from visitbench.store.records import Role
 
 Style = dict[str, Any]
 """Keywords of a line."""

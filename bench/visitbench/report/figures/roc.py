@@ -1,4 +1,4 @@
-"""DSLAM's Figure 5: a ROC curve for each risk."""
+"""A ROC curve for each label, as in DSLAM's Figure 5."""
 
 import textwrap
 from statistics import fmean
@@ -7,7 +7,6 @@ import numpy as np
 
 from visitbench.report.figures.canvas import GREY, ROLE_COLOURS, Canvas, Drawing, Style, drawable
 from visitbench.report.study import Study
-from visitbench.sweep.predictions import read_cohort, read_predictions
 
 FALSE_RATES = np.linspace(0, 1, 101)
 _MOST_LABELS, _TITLE_WIDTH = 9, 32
@@ -21,16 +20,17 @@ def true_rates(truth: np.ndarray, scores: np.ndarray) -> np.ndarray:
 
 
 def roc(study: Study) -> Drawing | None:
-    models, store = study.featured, study.results.store
-    if not (study.is_notes and models):
+    models, entries = study.featured, study.scores.entries
+    if study.cohort.summary.objective == "sets" or not models:
         return None
-    splits = sorted(set.intersection(*(set(study.chosen(model)) for model in models)))
-    cohort = read_cohort(store, study.cohort.summary.digest)
+    splits = sorted(set.intersection(*(set(entries[model.name]) for model in models)))
+    cohort = next(iter(entries[models[0].name].values())).cohort
     truth, labels = cohort.examples.truth(), cohort.schema.labels
+    areas = ["auroc"] if study.cohort.summary.objective == "binary" else [f"auc:{label}" for label in labels]
     scored = {
         column: usable
         for column in np.argsort(-truth.sum(axis=0), kind="stable")
-        if (usable := [at for at in splits if at in study.values(models[0], f"auc:{labels[column]}")])
+        if (usable := [at for at in splits if at in study.values(models[0], areas[column])])
     }
     columns = sorted([*scored][:_MOST_LABELS])
     if not columns:
@@ -40,13 +40,14 @@ def roc(study: Study) -> Drawing | None:
     key = [(model.title, style) for model, style in zip(models, styles, strict=True)]
     canvas = Canvas(study, len(columns), height=2.0, across=2 if len(columns) == 4 else 3, gap=0.4, key=key)
     for number, (model, style) in enumerate(zip(models, styles, strict=True)):
-        chosen = study.chosen(model)
-        found = {split: read_predictions(store, chosen[split]) for split in splits}
+        found = {at: (entry.split.test, entry.scores("test")) for at, entry in entries[model.name].items()}
         for panel, column in zip(canvas.panels, columns, strict=True):
             tests = (found[split] for split in scored[column])
-            curve = np.mean([true_rates(truth[p.rows, column], p.scores[:, column]) for p in tests], axis=0)
+            curve = np.mean(
+                [true_rates(truth[rows, column], scores[:, column]) for rows, scores in tests], axis=0
+            )
             panel.plot([0, *FALSE_RATES], [0, *curve], zorder=len(models) + 2 - number, **style)
-            aucs = study.values(model, f"auc:{labels[column]}")
+            aucs = study.values(model, areas[column])
             area, line = fmean(aucs[split] for split in scored[column]), 0.08 * (len(models) - number) - 0.04
             panel.text(0.98, line, f"AUC {area:.3f}", color=style["color"], ha="right", size=7.5)
     for panel, column in zip(canvas.panels, columns, strict=True):
@@ -60,4 +61,4 @@ def roc(study: Study) -> Drawing | None:
     caption = "The best model of each kind. Curves are averaged over the splits that all of them finished."
     if len(columns) < len(scored):
         caption += f" The {len(columns)} commonest of {len(scored)} labels."
-    return canvas.finish("roc", "ROC for each risk (DSLAM's Figure 5)", caption)
+    return canvas.finish("roc", "ROC for each label", caption)

@@ -7,7 +7,6 @@ from statistics import fmean
 import numpy as np
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
-from visitbench.report import metrics
 from visitbench.report.figures.canvas import Canvas, Drawing, Style, model_styles
 from visitbench.report.study import Study
 
@@ -23,7 +22,7 @@ def _canvas(
 
 def _chosen_by(study: Study) -> str:
     patients = "Test" if study.run.protocol == "published" else "Validation"
-    return f"{patients} {metrics.title(study.main_metric)}"
+    return f"{patients} {study.title(study.main_metric)}"
 
 
 def learning_curves(study: Study) -> Drawing | None:
@@ -47,8 +46,8 @@ def learning_curves(study: Study) -> Drawing | None:
 def search_progress(study: Study) -> Drawing | None:
     curves = {}
     for model in study.models:
-        cells = (cell for cell in study.cells(model) if cell.chosen)
-        bests = [list(accumulate((trial.valid_score for trial in cell.trials), max)) for cell in cells]
+        searches = (search for search in study.searches(model) if search.chosen)
+        bests = [list(accumulate((trial.valid_score for trial in search.trials), max)) for search in searches]
         if (longest := max(map(len, bests), default=0)) > 1:
             curves[model.name] = np.mean(
                 [np.pad(best, (0, longest - len(best)), "edge") for best in bests], 0
@@ -72,10 +71,10 @@ def cost(study: Study) -> Drawing | None:
     canvas, styles = _canvas(study, (model.name for model in models), linestyle="none")
     (panel,) = canvas.panels
     for model in models:
-        seconds = fmean(trial.seconds for trial in study.chosen(model).values())
+        seconds = fmean(entry.seconds for entry in study.scores.entries[model.name].values())
         score = fmean(study.values(model, study.main_metric).values())
         panel.plot(max(seconds, 0.001), score, markersize=6.5, **styles[model.name])
-    panel.set(xscale="log", xlabel="Seconds to train and predict", ylabel=metrics.title(study.main_metric))
+    panel.set(xscale="log", xlabel="Seconds to train and predict", ylabel=study.title(study.main_metric))
     shortest, longest = panel.get_xlim()
     panel.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if longest < 300 * shortest else (1,)))
     panel.xaxis.set_minor_locator(NullLocator())

@@ -5,8 +5,8 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
+from visitbench.core.words import code_point, one_line
 from visitbench.report.table import Cell, Column, Row, Table
-from visitbench.report.text import code_point, one_line
 
 _SYMBOLS = {
     **{character: "\\" + character for character in "&%$#_{}"},
@@ -76,7 +76,7 @@ def _pages(table: Table) -> Iterator[list[Row]]:
 
 def _float(table: Table, rows: Sequence[Row], page: int) -> Iterator[str]:
     kind = "table*" if len(table.columns) > _COLUMNS_IN_NARROW_FLOAT else "table"
-    caption = " ".join([f"{table.title}{' (continued)' * bool(page)}.", table.caption, *table.caveats])
+    caption = " ".join([f"{table.title}{' (continued)' if page else ''}.", table.caption, *table.caveats])
     stacked = len(table.columns) > _COLUMNS_IN_ONE_LINE
     wraps = [
         column.prose and any(len(row.cells[place].text) > _CHARACTERS_IN_PROSE for row in rows)
@@ -85,7 +85,7 @@ def _float(table: Table, rows: Sequence[Row], page: int) -> Iterator[str]:
     yield rf"\begin{{{kind}}}[tp]"
     yield r"\centering"
     yield rf"\caption{{{escape(caption)}}}"
-    yield rf"\label{{tab:{table.name}{f'-{page + 1}' * bool(page)}}}"
+    yield rf"\label{{tab:{table.name}{f'-{page + 1}' if page else ''}}}"
     yield r"\smallskip\small\setlength{\tabcolsep}{5pt}"
     yield _SHRINK_TO_FIT
     yield rf"\begin{{tabular}}{{{''.join(map(_alignment, table.columns, wraps))}}}"
@@ -130,4 +130,4 @@ def _cell(cell: Cell, wraps: bool, stacked: bool) -> str:
     mark = rf"\rlap{{{escape(cell.mark)}}}" if cell.mark and cell.data else escape(cell.mark)
     if small and stacked:
         return rf"\begin{{tabular}}[t]{{@{{}}r@{{}}}}{text}{mark}\\[-3pt]\scriptsize {small}\end{{tabular}}"
-    return r"\raggedright " * wraps + text + (rf"{{\scriptsize\,{small}}}" if small else "") + mark
+    return (r"\raggedright " if wraps else "") + text + (rf"{{\scriptsize\,{small}}}" if small else "") + mark

@@ -4,8 +4,8 @@ import html
 import re
 from collections.abc import Iterable
 
+from visitbench.core.words import one_line
 from visitbench.report.table import Cell, Table
-from visitbench.report.text import one_line
 
 _MARKUP = re.compile(r"[\\`*_\[\]|$~#]")
 

@@ -1,7 +1,7 @@
 """CSV with one header row and unrounded numbers, for programs and spreadsheets."""
 
 from visitbench.report.table import Table
-from visitbench.sweep.outputs import csv_text
+from visitbench.results.outputs import csv_text
 
 
 def render(table: Table) -> str:

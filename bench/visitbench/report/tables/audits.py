@@ -2,13 +2,25 @@
 
 from itertools import product
 
-from visitbench.evaluation.comparisons import LEVEL, adjusted, differences
-from visitbench.report import metrics
-from visitbench.report.grid import METHOD, legend, model_row, shared_gaps
+from visitbench.core.words import counted, listed, unique
+from visitbench.evaluation.comparisons import LEVEL, adjusted, differences, lead
+from visitbench.report.grid import METHOD, legend, mean_cell, model_row
 from visitbench.report.study import Study
-from visitbench.report.table import MISSING, Cell, Column, Table, estimate
+from visitbench.report.table import MISSING, Cell, Column, Table
 from visitbench.report.tables.cohorts import attributed_caveats
-from visitbench.report.text import counted, listed
+from visitbench.store.records import Entrant
+
+LEAD_COLUMNS = Column("Lead"), Column("p"), Column("Verdict", numeric=False)
+
+
+def lead_cells(study: Study, model: Entrant, other: Entrant, p: float | None) -> list[Cell]:
+    """The first model's lead in the main metric, its p-value and the verdict."""
+    own, theirs = (study.samples(one, study.main_metric) for one in (model, other))
+    return [
+        mean_cell(study, differences(own, theirs), signed=True),
+        _p_value(p),
+        Cell(_verdict(lead(own, theirs) or 0, p)),
+    ]
 
 
 def controls(study: Study) -> Table | None:
@@ -16,19 +28,17 @@ def controls(study: Study) -> Table | None:
     models = [model for model in study.models if model.role != "control"]
     if not (control and models):
         return None
+    samples = {model.name: study.samples(model, metric) for model in study.models}
     pairs = product([m.name for m in models], [m.name for m in study.models if m.role == "control"])
-    tests = adjusted({m.name: study.values(m, metric) for m in study.models}, pairs)
-    rows = []
+    tests, rows = adjusted(samples, pairs, study.cohort.design.overlap), []
     for model in models:
-        gaps, p = shared_gaps(study, model, control), tests.get((model.name, control.name))
-        score = estimate([*study.values(model, metric).values()], study.cohort.splits, study.corrected)
-        lead = estimate(gaps, study.cohort.splits, study.corrected, signed=True)
-        rows.append(model_row(model, [score, lead, _p_value(p), Cell(_verdict(sum(gaps), p))]))
-    columns = [METHOD, *map(Column, (metrics.title(metric), "Lead", "p")), Column("Verdict", numeric=False)]
+        cells = lead_cells(study, model, control, tests.get((model.name, control.name)))
+        rows.append(model_row(model, [mean_cell(study, samples[model.name].values()), *cells]))
+    columns = [METHOD, Column(study.title(metric)), *LEAD_COLUMNS]
     notes = [
-        f"Lead: the difference from the best control, {control.title}, split by split. p: two-sided paired "
-        f"t-test with the Nadeau-Bengio correction, Holm-adjusted; a verdict needs p < {LEVEL}.",
-        *legend(rows),
+        f"Lead: the difference from the best control, {control.title}, split by split. p: two-sided "
+        f"{study.test_kind}, Holm-adjusted over every model and control; a verdict needs p < {LEVEL}.",
+        *legend(study, rows),
     ]
     title = "Each model against the best control"
     return Table(study.stem("controls"), title, study.provenance, columns, rows, notes, study.caveats)
@@ -38,12 +48,12 @@ def _p_value(p: float | None) -> Cell:
     return Cell(MISSING if p is None else "<0.001" if p < 0.001 else f"{p:.3f}", data={"": p})
 
 
-def _verdict(lead: float, p: float | None) -> str:
+def _verdict(gap: float, p: float | None) -> str:
     if p is None:
         return "too few splits"
     if p >= LEVEL:
         return "not shown to differ"
-    return "better" if lead > 0 else "worse"
+    return "better" if gap > 0 else "worse"
 
 
 def _size(study: Study) -> str:
@@ -64,18 +74,21 @@ def protocols(study: Study, partner: Study) -> Table | None:
         for metric in names:
             before, after = clean.values(model, metric), published.values(model, metric)
             shared = sorted(before.keys() & after.keys())
-            cells += [estimate([s[at] for at in shared], planned, study.corrected) for s in (before, after)]
-            cells.append(estimate(differences(after, before), planned, study.corrected, signed=True))
+            cells += [mean_cell(study, (s[at] for at in shared), planned=planned) for s in (before, after)]
+            cells.append(mean_cell(study, differences(after, before), planned=planned, signed=True))
         rows.append(model_row(model, cells))
     if not rows:
         return None
     sides = ("Clean", "Published", "Shift")
-    columns = [METHOD, *(Column(side, metrics.title(metric)) for metric in names for side in sides)]
-    also = "cleans notes as DSLAM's authors did" if study.is_notes else "orders visits by ID, not time"
+    columns = [METHOD, *(Column(side, study.title(metric)) for metric in names for side in sides)]
+    shortcuts = ["trains on the validation patients too", "uses the papers' epochs, widths and thresholds"]
+    if study.cohort.summary.objective == "sets":
+        shortcuts.append("bars no model but popularity from labels already had")
+    also = listed(unique([*shortcuts, study.cohort.summary.wording.published]))
     notes = [
         "Shift: published minus clean, on the splits that both finished. Besides choosing on the test "
-        f"patients, the published protocol trains on the validation patients too and {also}.",
-        *legend(rows),
+        f"patients, the published protocol {also}.",
+        *legend(study, rows),
     ]
     unequal = {
         "seed": study.run.seed != partner.run.seed,

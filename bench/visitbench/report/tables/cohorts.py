@@ -1,17 +1,16 @@
-"""What the cohorts hold: ARCI's Table 1, and the count at every filter."""
+"""What the cohorts hold: their sizes, and the count at every filter."""
 
 from collections.abc import Mapping
 
+from visitbench.core.words import listed, unique
 from visitbench.report.study import Study
 from visitbench.report.table import Cell, Column, Row, Table, number
-from visitbench.report.text import listed, unique
 
 
 def _figures(study: Study) -> dict[str, float]:
     summary = study.cohort.summary
-    examples, labels = ("Notes", "Labels") if study.is_notes else ("Target visits", "Target drugs")
     mapped = {} if summary.coverage is None else {"Share of drug codes mapped": summary.coverage}
-    sizes = {"Patients": summary.patients, examples: summary.examples, labels: summary.labels}
+    sizes = {"Patients": summary.patients, "Examples": summary.examples, "Labels": summary.labels}
     return sizes | summary.statistics | mapped
 
 
@@ -41,7 +40,7 @@ def filters(study: Study) -> Table:
     columns += [Column("Kept"), Column("Dropped")]
     rows = [
         Row([Cell(step.name), Cell(step.unit), number(step.count), number(step.dropped)])
-        for step in study.cohort.summary.steps
+        for step in (*study.cohort.summary.steps, *study.cohort.design.steps)
     ]
     return Table(
         study.stem("filters"), "What each filter kept", study.setting, columns, rows, (), study.caveats

@@ -1,79 +1,92 @@
-"""The score tables: ARCI's Tables 2 to 5, DSLAM's 3 and 4, and their companions."""
+"""The score tables of each objective, and their companions."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from statistics import fmean
 
-from visitbench.evaluation.prescriptions import RANKS
-from visitbench.report import metrics
+from visitbench.core.names import ObjectiveName
+from visitbench.core.words import counted, listed, plural, unique
+from visitbench.evaluation import label_metrics
 from visitbench.report.grid import legend, measure, score_table
 from visitbench.report.study import Study
 from visitbench.report.table import Cell, Column, Row, Table
-from visitbench.report.text import counted, listed, unique
 
-_ALL_RIGHT = "Hit@K counts a visit only if all of the top K drugs are right."
-
-
-def main_tables(study: Study) -> Iterator[Table]:
-    if not study.models:
-        return
-    yield from [risks(study)] if study.is_notes else [classification(study), ranking(study)]
-    if len(study.models) < len(study.cohort.models):
-        yield variants(study)
+RANKING = ("hit@1", "hit@3", "ndcg@3", "hit@5", "ndcg@5")
+CLASSIFICATION = ("prauc", "f1", "jaccard", "ddi")
 
 
-def further_tables(study: Study) -> Iterator[Table]:
-    if not study.scores:
-        return
-    if study.is_notes:
-        yield from filter(None, [labels(study)])
-        return
-    yield unfiltered(study)
-
-
-def _table(study: Study, kind: str, title: str, names: Sequence[str], notes: Sequence[str]) -> Table:
+def metric_table(
+    study: Study, kind: str, title: str, names: Sequence[str], notes: Sequence[str] = ()
+) -> Table:
     measures = [measure(study, study.models, metric) for metric in names]
     return score_table(study, kind, title, study.models, measures, notes, against_control=True)
 
 
 def classification(study: Study) -> Table:
-    if truth := study.rows_of("ddi_truth"):
-        ddi = f"The true prescriptions have a DDI rate of {fmean(row.value for row in truth):.3f}."
-    else:
-        ddi = "DDI is not available: the cohort has no table of drug interactions." * bool(study.scores)
-    notes = ["Drugs: the mean size of the predicted set; a model that predicts few has few pairs.", ddi]
-    names = [*metrics.CLASSIFICATION, "set_size"]
-    return _table(study, "classification", "Classification and drug safety", names, notes)
+    size = f"{plural(study.label).capitalize()}: the mean size of the predicted set"
+    if not study.scores.schema.drug_labels:
+        names = ["prauc", "f1", "jaccard", "recall@10", "recall@20", "set_size"]
+        return metric_table(study, "classification", "Classification", names, [f"{size}."])
+    notes = [f"{size}; a model that predicts few has few pairs."]
+    if truth := study.of_any("ddi_truth"):
+        notes.append(
+            f"The true prescriptions have a DDI rate of {fmean(score.value for score in truth):.3f}."
+        )
+    elif study.started:
+        notes.append("DDI is not available: the cohort has no table of drug interactions.")
+    return metric_table(
+        study, "classification", "Classification and drug safety", [*CLASSIFICATION, "set_size"], notes
+    )
+
+
+def _all_right(study: Study) -> str:
+    return f"Hit@K counts a visit only if all of the top K {plural(study.label)} are right."
 
 
 def ranking(study: Study) -> Table:
-    found = {k: study.rows_of(f"hit@{k}") for k in RANKS}
-    sizes = [f"{fmean([row.n for row in rows] or [0]):,.0f} at K = {k}" for k, rows in found.items()]
-    notes = [
-        f"{_ALL_RIGHT} NDCG@1 equals Hit@1.",
-        f"Visits with fewer than K true drugs are left out, so the mean n of a split is {listed(sizes)}."
-        * bool(study.scores),
-    ]
-    return _table(study, "ranking", "Ranking", metrics.RANKING, notes)
+    notes = [f"{_all_right(study)} NDCG@1 equals Hit@1."]
+    if study.started:
+        sizes = [
+            f"{fmean([score.n for score in study.of_any(f'hit@{k}')] or [0]):,.0f} at K = {k}"
+            for k in (1, 3, 5)
+        ]
+        notes.append(
+            f"Visits with fewer than K true {plural(study.label)} are left out, so the mean n of a split "
+            f"is {listed(sizes)}."
+        )
+    return metric_table(study, "ranking", "Ranking", RANKING, notes)
 
 
 def unfiltered(study: Study) -> Table:
-    names = [f"{metric}_all" for metric in metrics.RANKING[1:]]
-    notes = [f"{_ALL_RIGHT} Visits with fewer than K true drugs are kept here, and can never be a hit."]
-    return _table(study, "unfiltered", "Ranking on all test visits", names, notes)
+    names = [*(f"{metric}_all" for metric in RANKING[1:]), "recall@10", "precision@10"]
+    note = f"{_all_right(study)} Visits with fewer than K true ones are kept here, and can never be a hit."
+    return metric_table(study, "unfiltered", "Ranking on all test visits", names, [note])
 
 
 def risks(study: Study) -> Table:
     total = study.cohort.summary.labels
-    fewest = min((row.n for row in study.rows_of("macro_auc")), default=total)
     notes = [
-        "Every visit is scored against its own labels. Macro F1 is the mean "
-        "of the labels' F1; F1 (harm.) is the DSLAM paper's, the harmonic mean of macro precision "
-        "and recall.",
-        f"Macro AUC leaves out labels with one class in a test set: up to {total - fewest} of {total}."
-        * (fewest < total),
+        "Macro F1 is the mean of the labels' F1; F1 (harm.) is the harmonic mean of macro precision "
+        "and recall."
     ]
-    return _table(study, "risks", "Disease risk", metrics.MICRO + metrics.MACRO, notes)
+    if unscored := total - min((score.n for score in study.of_any("macro_auc")), default=total):
+        notes.append(
+            f"Macro AUC leaves out labels with one class in a test set: up to {unscored} of {total}."
+        )
+    return metric_table(
+        study, "risks", "Disease risk", [metric.name for metric in label_metrics.SEVERAL], notes
+    )
+
+
+def discrimination(study: Study) -> Table:
+    summary = study.cohort.summary
+    note = (
+        f"{summary.positives / summary.examples:.1%} of the examples are positive, which is the AUPRC "
+        "of chance."
+    )
+    return metric_table(
+        study, "discrimination", "Discrimination", [metric.name for metric in label_metrics.ONE], [note]
+    )
 
 
 def variants(study: Study) -> Table:
@@ -86,24 +99,44 @@ def variants(study: Study) -> Table:
     return replace(table, rows=rows, notes=[*table.notes, "A key in brackets is fixed at that value."])
 
 
-def scored_labels(study: Study) -> list[str]:
-    """Those that have both classes in some test set."""
-    return unique(metric.removeprefix("auc:") for _, metric in study.scores if metric.startswith("auc:"))
-
-
 def labels(study: Study) -> Table | None:
     models, names = study.featured, study.cohort.summary.names
     rows = [
         Row([Cell(names.get(label, label)), *measure(study, models, f"auc:{label}").cells])
-        for label in scored_labels(study)
+        for label in study.scores.schema.labels
+        if study.of_any(f"auc:{label}")
     ]
     if not (rows and models):
         return None
     columns = [Column("Label", numeric=False, prose=True), *(Column(model.title) for model in models)]
-    notes = [note.replace("each column", "each row") for note in legend(rows)]
+    notes = [note.replace("each column", "each row") for note in legend(study, rows)]
     notes.append("The best model of each kind is shown; summary.csv has them all.")
     if unscored := study.cohort.summary.labels - len(rows):
         notes.append(f"Not shown, for having one class in every test set: {counted(unscored, 'label')}.")
     return Table(
         study.stem("labels"), "AUC of each label", study.provenance, columns, rows, notes, study.caveats
     )
+
+
+_MAIN: Mapping[ObjectiveName, Sequence[Callable[[Study], Table]]] = {
+    "sets": (classification, ranking),
+    "labels": (risks,),
+    "binary": (discrimination,),
+}
+_FURTHER: Mapping[ObjectiveName, Sequence[Callable[[Study], Table | None]]] = {
+    "sets": (unfiltered,),
+    "labels": (labels,),
+    "binary": (),
+}
+
+
+def main_tables(study: Study) -> Iterator[Table]:
+    if study.models:
+        yield from (make(study) for make in _MAIN[study.cohort.summary.objective])
+    if len(study.models) < len(study.cohort.models):
+        yield variants(study)
+
+
+def further_tables(study: Study) -> Iterator[Table]:
+    if study.started:
+        yield from filter(None, (make(study) for make in _FURTHER[study.cohort.summary.objective]))

@@ -5,14 +5,12 @@ from collections.abc import Iterable
 from pathlib import PurePath
 from statistics import fmean
 
-import numpy as np
-
+from visitbench.core.names import SHARED_KEYS
+from visitbench.core.words import listed, unique
 from visitbench.report.grid import METHOD, model_row
 from visitbench.report.study import Study
 from visitbench.report.table import MISSING, Cell, Column, Table, number
-from visitbench.report.text import listed, unique
-from visitbench.sweep.records import ModelRecord, Trial
-from visitbench.sweep.settings import SHARED_KEYS
+from visitbench.store.records import Entrant, Trial
 
 
 def hyperparameters(study: Study) -> Table:
@@ -24,36 +22,38 @@ def hyperparameters(study: Study) -> Table:
         chosen = list(study.chosen(model).values())
         cells = [
             Cell(f"{len(chosen)} of {study.cohort.splits}"),
-            number(fmean([len(cell.trials) for cell in study.cells(model)] or [0]), digits=1),
-            Cell(_thresholds(chosen) if chosen else MISSING),
+            number(fmean([len(search.trials) for search in study.searches(model)] or [0]), digits=1),
+            Cell(_thresholds(study, model)),
             Cell(_settings(model, list(_varied(study, model)), chosen) or MISSING),
         ]
         cells.append(Cell(_tried(study, model) or MISSING))
         rows.append(model_row(model, cells))
     notes = [
         "Trials: finished, in a split on average. Where splits chose differently, the commonest choice is "
-        "shown with its count. The searched keys are listed, or without a search the keys that models share; "
+        "shown with its count. The keys that varied are listed, or without a search the keys that "
+        "models share; "
+        "thresholds range over splits and labels; "
         "trials.csv has every key of every trial."
     ]
     name = study.stem("hyperparameters")
     return Table(name, "Chosen hyperparameters", study.setting, columns, rows, notes, study.caveats)
 
 
-def _thresholds(chosen: list[Trial]) -> str:
-    values = np.hstack([trial.threshold for trial in chosen])
-    return " to ".join(unique(f"{value:.3g}" for value in (values.min(), values.max())))
+def _thresholds(study: Study, model: Entrant) -> str:
+    values = [value for entry in study.scores.scored[model.name].values() for value in entry.thresholds]
+    return " to ".join(unique(f"{value:.3g}" for value in (min(values), max(values)))) if values else MISSING
 
 
-def _varied(study: Study, model: ModelRecord) -> dict[str, list[object]]:
+def _varied(study: Study, model: Entrant) -> dict[str, list[object]]:
     """The values that were tried, of each key that took several."""
-    configs = [trial.spec.config for cell in study.cells(model) for trial in cell.trials]
+    configs = [trial.spec.config for search in study.searches(model) for trial in search.trials]
     tried = {
         key: [v for v in values if any(c[key] == v for c in configs)] for key, values in model.space.items()
     }
     return {key: values for key, values in tried.items() if len(values) > 1}
 
 
-def _tried(study: Study, model: ModelRecord) -> str:
+def _tried(study: Study, model: Entrant) -> str:
     varied = _varied(study, model)
     parts = [f"{key}: {', '.join(map(_shown, values))}" for key, values in varied.items()]
     unreached = [key for key, values in model.space.items() if key not in varied and len(values) > 1]
@@ -66,7 +66,7 @@ def _shown(value: object) -> str:
     return f"{value:g}" if isinstance(value, float) else str(value)
 
 
-def _settings(model: ModelRecord, varied: list[str], chosen: list[Trial]) -> str:
+def _settings(model: Entrant, varied: list[str], chosen: list[Trial]) -> str:
     keys = varied or [key for key in model.config if key in SHARED_KEYS] or list(model.config)
     values = {key: [trial.spec.config.get(key) for trial in chosen] for key in keys if chosen}
     if "encoder" in values:

@@ -3,7 +3,7 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from visitbench.core.settings import Protocol
+from visitbench.core.names import Protocol
 
 _MASKED = r"\[\*\*[^\]]*\*\*\]|_{3,}"
 _LINE = r"(?m)^[ \t]*"

@@ -1,62 +1,64 @@
-"""Which admissions are labelled, and with what."""
+"""Which admissions' notes are labelled, and with what."""
 
+import numpy as np
 import pandas as pd
 
 from visitbench.core.errors import InputError
-from visitbench_cohorts.records import NoteRecords
+from visitbench.core.settings import SourceSettings
+from visitbench_cohorts.coding.icd import name_diagnoses
 from visitbench_cohorts.reference.phenotypes import PHENOTYPES
 from visitbench_cohorts.sources.mimic.admissions import Mimic
-from visitbench_cohorts.tables.categories import distinct, positions
 from visitbench_cohorts.tables.codes import read_with_ids
-from visitbench_cohorts.tables.times import times
 
-_ADULT = 18 * 365.25 * 86_400
+_ADULT = 18
 
 
-def single_icu_stays(mimic: Mimic, visits: pd.DataFrame) -> pd.DataFrame:
+def single_icu_stays(mimic: Mimic, notes: pd.DataFrame) -> pd.DataFrame:
     """The filter of Harutyunyan et al."""
     places = "first_careunit", "last_careunit", "first_wardid", "last_wardid"
-    table = mimic.table("icustays")
+    table, ledger, whose = mimic.table("icustays"), mimic.ledger, "admissions"
     stays = read_with_ids(table, "hadm_id", *table.present(*places)).astype("str").fillna("")
     stays = stays.drop_duplicates("hadm_id", keep=False)
     for first, last in (places[:2], places[2:]):
         if first in stays and last in stays:
             stays = stays[stays[first] == stays[last]]
-    name = "with one ICU stay and no transfer (cohort.icu_filter)"
-    visits = mimic.ledger.keep(name, "visits", visits, visits.visit.isin(stays.hadm_id))
-    if "patients" in mimic.source.tables and "dob" in (table := mimic.table("patients")):
-        people = read_with_ids(table, "subject_id", "dob").drop_duplicates("subject_id")
-        born = times(table, people.dob, mimic.request.settings).set_axis(people.subject_id.astype("str"))
-        children = visits.time - visits.patient.map(born) < _ADULT
-        visits = mimic.ledger.keep("of adults (cohort.icu_filter)", "visits", visits, ~children)
-    return visits
+    single = mimic.visits.visit.isin(stays.hadm_id).to_numpy()[notes.visit]
+    notes = ledger.keep("with one ICU stay and no transfer (cohort.icu_filter)", "visits", notes, single)
+    if "age" in mimic.attributes:
+        children = (mimic.attributes.age < _ADULT).to_numpy()[notes.visit]
+        notes, whose = (
+            ledger.keep("of adults (cohort.icu_filter)", "visits", notes, ~children),
+            "adults' admissions",
+        )
+    ledger.methods.append(f"Only {whose} with one ICU stay and no transfer were kept.")
+    return notes
 
 
-def _categories(mimic: Mimic, visits: pd.DataFrame) -> pd.DataFrame:
-    """The diagnoses of these visits as `row` and `ccs`, which is blank for an unknown code."""
-    table = mimic.table("diagnoses_icd")
-    columns = ["icd_code", "icd_version"] if "icd_code" in table else ["icd9_code"]
-    rows = read_with_ids(table, "hadm_id", *columns)
-    rows = rows.assign(at=positions(rows.hadm_id, visits.visit))
-    rows = rows[(rows["at"] >= 0) & rows[columns[0]].notna()]
-    numbers, codes = distinct(rows[columns])
-    codes = codes.assign(icd_code=codes[columns[0]].str.upper().str.replace(".", ""), code=codes.index)
-    codes["icd_version"] = codes.icd_version.str.removesuffix(".0") if "icd_version" in codes else "9"
-    known = codes.merge(mimic.reference.table("icd_ccs"), "left", ["icd_version", "icd_code"])
-    found = pd.DataFrame({"row": visits.index[rows["at"]], "code": numbers}).merge(known[["code", "ccs"]])
-    if (share := found.ccs.notna().mean()) < mimic.request.settings.min_coverage:
+def _labels(settings: SourceSettings) -> pd.Series:
+    """By CCS category."""
+    return PHENOTYPES.set_index("ccs")["type" if settings.labels == "groups" else "name"]
+
+
+def phenotype_descriptions(settings: SourceSettings) -> dict[str, tuple[str, ...]]:
+    names = PHENOTYPES.name.str.lower().groupby(_labels(settings).to_numpy())
+    return {label: tuple(group) for label, group in names}
+
+
+def phenotypes(mimic: Mimic, diagnoses: pd.DataFrame) -> pd.DataFrame:
+    """Each diagnosis's visit and label. The label is blank for a code outside the phenotypes."""
+    mimic.ledger.count("of admissions with a note", "diagnosis rows", len(diagnoses))
+    coded = name_diagnoses(diagnoses)
+    codes = coded.meanings.take(coded.entries).values
+    categories = pd.Series(mimic.reference.ccs(coded.vocabulary), dtype="str")
+    counts = pd.Series(np.bincount(codes), coded.vocabulary)
+    unknown = counts[categories.isna().to_numpy()]
+    if (share := 1 - unknown.sum() / len(codes)) < mimic.settings.min_coverage:
         raise InputError(
-            f"Only {share:.0%} of the codes in {table.path.name} are in the reference tables, which is "
-            "too low a coverage. Check them both, or lower cohort.min_coverage."
+            f"Only {share:.0%} of the codes in {mimic.source.tables['diagnoses_icd'].name} are in the "
+            "reference "
+            "tables, which is too low a coverage. Check them both, or lower cohort.min_coverage."
         )
     mimic.ledger.statistics["Share of diagnoses with a CCS category"] = share
-    return found
-
-
-def with_phenotypes(mimic: Mimic, visits: pd.DataFrame) -> NoteRecords:
-    settings = mimic.request.settings
-    found = _categories(mimic, visits)
-    visits = mimic.ledger.keep("with diagnoses", "visits", visits, visits.index.isin(found.row))
-    phenotypes = PHENOTYPES.assign(label=PHENOTYPES["type" if settings.labels == "groups" else "name"])
-    descriptions = {label: tuple(names.str.lower()) for label, names in phenotypes.groupby("label").name}
-    return NoteRecords(visits, found.merge(phenotypes[["ccs", "label"]])[["row", "label"]], descriptions)
+    mimic.ledger.unmapped |= unknown.to_dict()
+    labels = categories.map(_labels(mimic.settings)).astype("str").array[codes]
+    return pd.DataFrame({"visit": diagnoses.visit.to_numpy(), "time": np.nan, "label": labels})

@@ -1,0 +1,1 @@
+"""The layers and losses that several networks share."""

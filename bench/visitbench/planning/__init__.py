@@ -1,0 +1,1 @@
+"""Suites, searches, and which trials are missing."""

@@ -1,0 +1,1 @@
+"""What belongs to the ARCI paper or the DSLAM paper alone."""

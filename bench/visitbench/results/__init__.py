@@ -1,0 +1,1 @@
+"""Entries and their scores, the files made from them, and trained models."""

@@ -1,0 +1,1 @@
+"""What is kept, its keys and its migrations."""

@@ -1,1 +1,0 @@
-"""Suites, searches, the planner, one trial and the store."""

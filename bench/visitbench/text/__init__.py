@@ -1,0 +1,1 @@
+"""Encoders, tokens and the networks that read notes."""

@@ -1,0 +1,1 @@
+"""One trial, with no Ray."""

@@ -1,1 +1,0 @@
-"""From the drugs that the data names to the drugs that models see."""
