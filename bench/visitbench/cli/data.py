@@ -1,11 +1,14 @@
-"""`bench simulate` and `bench reference fetch`."""
+"""`bench simulate`, `bench data meps` and `bench reference fetch`."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
 from visitbench.core.loading import resolve
+
+Mirror = Annotated[str | None, Option(metavar="URL|DIR", help="Take the upstream files from here instead.")]
 
 
 def simulate(
@@ -20,11 +23,19 @@ def simulate(
     print(f"Wrote {patients:,} invented patients. Try: bench cohort --suite prescriptions --data {folder}")
 
 
+def meps(
+    folder: Annotated[Path, Argument(metavar="DIR", help="Where to write the files.")],
+    years: Annotated[str, Option(metavar="FIRST-LAST", help="Any of 2017 to 2023.")] = "2017-2021",
+    mirror: Mirror = None,
+) -> None:
+    """Download AHRQ's Medical Expenditure Panel Survey, and write it as a folder for --data."""
+    resolve("visitbench_cohorts.meps:fetch")(folder, years, mirror, partial(print, flush=True))
+    print(f"MEPS is in {folder}. Try: bench run --suite meps --data {folder}")
+
+
 def fetch(
     to: Annotated[Path | None, Option(metavar="DIR", help="Default: your cache, where runs look.")] = None,
-    mirror: Annotated[
-        str | None, Option(metavar="URL|DIR", help="Take the upstream files from here instead.")
-    ] = None,
+    mirror: Mirror = None,
 ) -> None:
     """Download the public drug and diagnosis files, and build the reference tables."""
     folder = resolve("visitbench_cohorts.reference.fetch:fetch")(to, mirror, print)

@@ -22,6 +22,12 @@ reference = typer.Typer(
     help="The public reference tables.", epilog="Example: bench reference fetch", no_args_is_help=True
 )
 
+open_data = typer.Typer(
+    help="Open data sets that need no credentials.",
+    epilog="Example: bench data meps meps/",
+    no_args_is_help=True,
+)
+
 for name, command, example in (
     ("run", run.run, "--suite prescriptions --data mimic-iv/ --set epochs=10"),
     ("report", report.report, "--suite demo --interval student"),
@@ -38,6 +44,8 @@ for name, command, example in (
     app.command(name, epilog=f"Example: bench {name} {example}")(command)
 reference.command("fetch", epilog="Example: bench reference fetch --mirror /mnt/upstream")(data.fetch)
 app.add_typer(reference, name="reference")
+open_data.command("meps", epilog="Example: bench data meps meps/ --years 2017-2023")(data.meps)
+app.add_typer(open_data, name="data")
 
 
 def main() -> None:

@@ -2,9 +2,10 @@
 
 import os
 import re
+import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import get_args
 
@@ -122,7 +123,7 @@ def prepare_cohorts(
 ) -> tuple[dict[str, CohortSummary], dict[str, str]]:
     """Build or find these cohorts. Also returns the optional ones that the data lacks, with the reason."""
     request.task_settings  # noqa: B018  (a bad setting is refused before any file is read)
-    data = (_simulated(request, store),) if request.simulated else find_data(request.data)
+    data = _data(request, store)
     summaries: dict[str, CohortSummary] = {}
     skipped: dict[str, str] = {}
     for name in names:
@@ -135,6 +136,14 @@ def prepare_cohorts(
                 raise
             skipped[name] = str(error)
     return summaries, skipped
+
+
+def _data(request: Request, store: Store) -> tuple[Path, ...]:
+    if request.simulated:
+        return (_simulated(request, store),)
+    if request.suite.fetch and not request.data:
+        return (resolve(f"visitbench_cohorts.{request.suite.fetch}:cached")(partial(print, file=sys.stderr)),)
+    return find_data(request.data)
 
 
 def _simulated(request: Request, store: Store) -> Path:

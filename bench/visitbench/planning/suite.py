@@ -3,7 +3,7 @@
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from pydantic import BaseModel, Field, ValidationError, field_validator
 
@@ -42,6 +42,8 @@ class Suite(BaseModel, frozen=True, extra="forbid"):
     """Trials that Optuna proposes at a time. It changes the search, so it never follows the hardware."""
     simulate: int | None = Field(None, ge=1)
     """Without `--data`, run on this many simulated patients."""
+    fetch: Literal["meps"] | None = None
+    """Without `--data`, run on this open data set, which is fetched into the user's cache."""
     trials_per_gpu: int = Field(4, ge=1)
     gpus_per_trial: int = Field(1, ge=1)
     set: dict[str, Any] = {}

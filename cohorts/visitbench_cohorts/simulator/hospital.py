@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from visitbench_cohorts.simulator import formulary, illness
+from visitbench_cohorts.simulator import courses, formulary, illness
 from visitbench_cohorts.simulator.treatment import prescribe
 from visitbench_cohorts.sources.mimic.admissions import SIMULATED
 
@@ -21,6 +21,7 @@ HEADERS = {
     "DRUG_NAME_GENERIC FORMULARY_DRUG_CD GSN NDC PROD_STRENGTH DOSE_VAL_RX DOSE_UNIT_RX FORM_VAL_DISP "
     "FORM_UNIT_DISP ROUTE",
     "DIAGNOSES_ICD": "ROW_ID SUBJECT_ID HADM_ID SEQ_NUM ICD9_CODE",
+    "PROCEDURES_ICD": "ROW_ID SUBJECT_ID HADM_ID SEQ_NUM ICD9_CODE",
     "ICUSTAYS": "ROW_ID SUBJECT_ID HADM_ID ICUSTAY_ID DBSOURCE FIRST_CAREUNIT LAST_CAREUNIT FIRST_WARDID "
     "LAST_WARDID INTIME OUTTIME LOS",
     "NOTEEVENTS": "ROW_ID SUBJECT_ID HADM_ID CHARTDATE CHARTTIME STORETIME CATEGORY DESCRIPTION CGID "
@@ -46,11 +47,9 @@ def _batch(rng: np.random.Generator, subjects: np.ndarray, first_id: int) -> dic
         _DISPERSION, _DISPERSION / (_DISPERSION + _EXTRA_VISITS), len(subjects)
     )
     owner, count = np.arange(len(subjects)).repeat(visits), visits.sum()
-    elapsed = rng.integers(30 * _DAY, 500 * _DAY, count).cumsum()
+    gaps = rng.integers(30 * _DAY, 500 * _DAY, count)
     arrival = rng.integers(130 * 365, 200 * 365, len(subjects)) * _DAY
-    admitted = arrival[owner] + elapsed - elapsed[np.cumsum(visits) - visits][owner]
     days = rng.integers(2, 15, count)
-    start, end = _moments(admitted), _moments(admitted + days * _DAY)
     admission = first_id + rng.permutation(count)
 
     def of(rows: np.ndarray | slice = slice(None)) -> Columns:
@@ -59,16 +58,25 @@ def _batch(rng: np.random.Generator, subjects: np.ndarray, first_id: int) -> dic
     # The last product is a fluid without an NDC, which every visit has.
     drugs = formulary.products()
     names, ndcs = pa.array([*drugs.name.str.title(), "Saline"]), pa.array([*drugs.ndc, "0"])
-    treated, classes = np.nonzero(np.column_stack([prescribe(rng, visits), np.ones(count, bool)]))
+    given, reached = prescribe(rng, visits)
+    treated, classes = np.nonzero(np.column_stack([given, np.ones(count, bool)]))
     chosen = classes * formulary.PRODUCTS + rng.choice(formulary.PRODUCTS, len(classes), p=_PRODUCT_SHARES)
     chosen = np.minimum(chosen, len(drugs))
 
     has, named = illness.diagnose(rng, visits)
-    diagnosed, codes = np.nonzero(np.column_stack([has, np.ones(count, bool)]))
+    (aside,) = rng.spawn(1)
+    stages = courses.stage_diagnoses(aside, reached)
+    diagnosed, codes = np.nonzero(np.column_stack([has, np.ones(count, bool), stages]))
+    operated, operations = np.nonzero(courses.procedures(aside, reached))
+    soon = (days + aside.integers(1, 28, count)) * _DAY
+    elapsed = np.where(np.roll(courses.returns_early(aside, has), 1), np.roll(soon, 1), gaps).cumsum()
+    admitted = arrival[owner] + elapsed - elapsed[np.cumsum(visits) - visits][owner]
+    start, end = _moments(admitted), _moments(admitted + days * _DAY)
     moved = (rng.random(len(subjects)) < _TRANSFERRED)[owner]
     return {
         "ADMISSIONS": of()
-        | {"ADMITTIME": start, "DISCHTIME": end, "ADMISSION_TYPE": "EMERGENCY", "DIAGNOSIS": SIMULATED},
+        | {"ADMITTIME": start, "DISCHTIME": end, "ADMISSION_TYPE": "EMERGENCY", "DIAGNOSIS": SIMULATED}
+        | {"HOSPITAL_EXPIRE_FLAG": courses.deaths(aside, has, visits)},
         "PATIENTS": {
             "SUBJECT_ID": subjects,
             "GENDER": rng.choice(["F", "M"], len(subjects)),
@@ -86,6 +94,7 @@ def _batch(rng: np.random.Generator, subjects: np.ndarray, first_id: int) -> dic
             "SEQ_NUM": np.arange(len(codes)) - np.searchsorted(diagnosed, diagnosed) + 1,
             "ICD9_CODE": pa.array(illness.CODES).take(codes),
         },
+        "PROCEDURES_ICD": of(operated) | {"ICD9_CODE": pa.array(courses.PROCEDURE_CODES).take(operations)},
         "ICUSTAYS": of()
         | {"ICUSTAY_ID": admission + 100_000, "INTIME": start, "OUTTIME": end, "LOS": days}
         | {"FIRST_CAREUNIT": "MICU", "LAST_CAREUNIT": np.where(moved, "SICU", "MICU")}

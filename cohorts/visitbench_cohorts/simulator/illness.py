@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from visitbench_cohorts.reference.phenotypes import PHENOTYPES
+from visitbench_cohorts.simulator.courses import STAGE_CODES
 
 _CALLED = {
     "2": "sepsis", "55": "dehydration", "100": "acute infarction", "109": "stroke", "122": "pneumonia",
@@ -42,12 +43,18 @@ _COURSES = pd.DataFrame(
 _NAMED_AT_ONSET = 0.96
 _ROUTINE_SENTENCES = 4
 
-CODES = [f"S{int(ccs):03}1" for ccs in (*PHENOTYPES.ccs, 259)]
-"""An invented ICD-9 code for each phenotype, then one that belongs to none."""
+CODES = [*(f"S{int(ccs):03}1" for ccs in (*PHENOTYPES.ccs, 259)), *STAGE_CODES]
+"""An invented ICD-9 code for each phenotype, then those that belong to none."""
 
 
 def diagnosis_tables() -> dict[str, pd.DataFrame]:
-    codes = pd.DataFrame({"icd_version": "9", "icd_code": CODES, "ccs": [*PHENOTYPES.ccs, "259"]})
+    codes = pd.DataFrame(
+        {
+            "icd_version": "9",
+            "icd_code": CODES,
+            "ccs": PHENOTYPES.ccs.reindex(range(len(CODES)), fill_value="259"),
+        }
+    )
     return {"icd_ccs": codes, "phenotypes": PHENOTYPES}
 
 

@@ -14,6 +14,8 @@ DRUG_COLUMNS = "atc", "ndc", "rxcui", "drug"
 COLUMNS = (*IDS, "time", "end", *DRUG_COLUMNS, "route", "text", "labels", "code", "version")
 RENAME = "If a header differs, name it, as in --set cohort.columns.patient_id=MRN."
 VISITS, PATIENTS = "visits", "patients"
+MEPS_NOTICE = "MEPS-TERMS.txt"
+"""The file by which a folder from `bench data meps` is known."""
 _BY_COLUMNS = {DRUGS: DRUG_COLUMNS, NOTES: ("text",)}
 
 

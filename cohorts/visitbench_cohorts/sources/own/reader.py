@@ -8,9 +8,9 @@ import pandas as pd
 
 from visitbench.core import limits
 from visitbench.core.errors import InputError, TaskUnavailableError
-from visitbench.core.names import DRUGS, NOTE_LABELS, NOTES
+from visitbench.core.names import DIAGNOSES, DRUGS, NOTE_LABELS, NOTES
 from visitbench.core.records import plain_name
-from visitbench_cohorts.sources.own.files import DRUG_COLUMNS, IDS, PATIENTS, VISITS, OwnFiles
+from visitbench_cohorts.sources.own.files import DRUG_COLUMNS, IDS, MEPS_NOTICE, PATIENTS, VISITS, OwnFiles
 from visitbench_cohorts.sources.own.labels import (
     Descriptions,
     as_written,
@@ -37,7 +37,7 @@ _ATTRIBUTE = "attribute "
 
 class OwnReader(Reader):
     def read(self) -> SourceData:
-        self.ledger.source = "own table"
+        self._name_source()
         streams = self.each_stream(self._stream)
         labelled = streams.pop(NOTE_LABELS, None) is not None
         stays = self._stays()
@@ -54,6 +54,20 @@ class OwnReader(Reader):
         return SourceData(
             visits[list(NO_STAYS)], events, attributes, frozenset(constant), descriptions, self._clock.dated
         )
+
+    def _name_source(self) -> None:
+        if not any(path.name == MEPS_NOTICE for path in self.source.parts):
+            self.ledger.source = "own table"
+            return
+        self.ledger.source = "MEPS"
+        self.ledger.methods.append(
+            "MEPS is a household survey: a visit was a year, and scores are unweighted."
+        )
+        if {DRUGS, DIAGNOSES} <= set(self.wanted.needed):
+            self.ledger.caveats.append(
+                "MEPS records many conditions by asking what a drug was for, so a year's own diagnoses give "
+                "its drugs away."
+            )
 
     @cached_property
     def _files(self) -> OwnFiles:
