@@ -100,3 +100,23 @@ def test_a_drug_keeps_the_classes_that_fit_its_route(build, shared_data, data):
         "C05B",
         "S01X",
     ]
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "sizes"),
+    [
+        (
+            "mimic4-demo",
+            {"task": "medications", "drug_mapping": "ndc", "drug_classes": "all"},
+            (46, 196, 139, 6123),
+        ),
+        ("mimic4-demo", {"task": "readmission"}, (95, 260, 1, 53)),
+        ("mimic4-demo-meds", {"task": "readmission"}, (95, 260, 1, 53)),
+        ("mimic4-demo", {"task": "outcome"}, (48, 175, 1, 10)),
+        ("mimic4-demo-meds", {"task": "outcome"}, (48, 175, 1, 10)),
+        ("mimic4-demo-meds", {"task": "diagnoses"}, (47, 158, 173, 812)),
+        ("meps", {"task": "outcome", "outcome": "hospitalised", "inputs": "age"}, (44_997, 67_123, 1, 4618)),
+    ],
+)
+def test_the_tasks_on_the_whole_record_have_their_known_sizes(demo, name, settings, sizes):
+    assert demo(name, **settings).sizes == sizes

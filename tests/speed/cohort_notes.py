@@ -36,7 +36,7 @@ def _quoted(*parts: object) -> pa.Array:
 
 def generate(folder: Path, notes: int) -> None:
     rng, blocks = np.random.default_rng(0), max(1, notes // NOTES_A_BLOCK)
-    patients, admissions = write_admissions(folder, blocks * SUMMARIES_A_BLOCK, rng)
+    patients, admissions, _ = write_admissions(folder, blocks * SUMMARIES_A_BLOCK, rng)
     codes = lines("9", np.arange(LISTED_CODES), rng.choice([*PHENOTYPES.ccs, *["259"] * 75], LISTED_CODES))
     write(folder / "reference" / "icd_ccs.csv.gz", "icd_version icd_code ccs", [packed(codes)])
     coded = np.arange(len(admissions)).repeat(DIAGNOSES_A_VISIT)
@@ -62,4 +62,4 @@ def generate(folder: Path, notes: int) -> None:
 
 
 if __name__ == "__main__":
-    race("notes", "NOTEEVENTS.csv.gz", "notes", 200_000, generate)
+    race("notes", ["NOTEEVENTS"], "notes", 200_000, generate)

@@ -35,11 +35,12 @@ def _write_reference(folder: Path, names: np.ndarray, rng: np.random.Generator) 
     write(folder / "ddi.csv.gz", "atc3_a atc3_b", [packed(lines(*rng.choice(classes, (2, 606))))])
 
 
-def generate(folder: Path, rows: int) -> None:
+def generate(folder: Path, rows: int, rows_a_visit: int = ROWS_A_VISIT) -> tuple[np.ndarray, np.ndarray]:
+    """Returns each admission's patient and ID."""
     rng = np.random.default_rng(0)
     names = _names(rng)
     _write_reference(folder / "reference", names, rng)
-    patients, admissions = write_admissions(folder, rows // ROWS_A_VISIT, rng)
+    patients, admissions, starts = write_admissions(folder, rows // rows_a_visit, rng)
     described = pa.array(
         f'"MAIN","{name.title()}","{name.title()}","{name}","{name[:5].upper()}25I","{number:06}",'
         f'"{0 if number % 7 == 3 else 10**10 + number}",'
@@ -51,17 +52,16 @@ def generate(folder: Path, rows: int) -> None:
     def members() -> Iterator[bytes]:
         for first in range(0, rows, ROWS_A_MEMBER):
             numbers = np.arange(first, min(first + ROWS_A_MEMBER, rows))
-            visits = rng.permutation(numbers // ROWS_A_VISIT % len(admissions))
-            day = np.datetime64("2100-01-01T00:00:00") + 86_400 * (
-                visits % 36_000 + rng.integers(9, size=len(visits))
-            )
+            visits = rng.permutation(numbers // rows_a_visit % len(admissions))
+            day = starts[visits] + 3600 * rng.integers(100, size=len(visits))
             drugs = described.take(rng.choice(PRODUCTS, len(visits), p=popularity / popularity.sum()))
             yield packed(
                 lines(numbers, patients[visits], admissions[visits], visits, day, day + 86_400, drugs)
             )
 
     write(folder / "PRESCRIPTIONS.csv.gz", HEADERS["PRESCRIPTIONS"], members())
+    return patients, admissions
 
 
 if __name__ == "__main__":
-    race("prescriptions", "PRESCRIPTIONS.csv.gz", "rows", 4_200_000, generate)
+    race("prescriptions", ["PRESCRIPTIONS"], "rows", 4_200_000, generate)

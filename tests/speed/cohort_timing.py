@@ -1,4 +1,4 @@
-"""What the two cohort benchmarks share: made-up MIMIC files, and the race against `gzip -dc`."""
+"""What the cohort benchmarks share: made-up MIMIC files, and the race against `gzip -dc`."""
 
 import argparse
 import gzip
@@ -47,8 +47,8 @@ def write(path: Path, header: str, members: Iterable[bytes]) -> None:
         file.writelines(members)
 
 
-def write_admissions(folder: Path, count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """Return each admission's patient and ID. A patient has about two."""
+def write_admissions(folder: Path, count: int, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
+    """Return each admission's patient, ID and start. A patient has about two."""
     patients, ids = (
         np.sort(rng.integers(count * 6 // 10, size=count)),
         _FIRST_ADMISSION + rng.permutation(count),
@@ -57,7 +57,7 @@ def write_admissions(folder: Path, count: int, rng: np.random.Generator) -> tupl
     rows = lines(np.arange(count), patients, ids, start, start + 400_000, '"EMERGENCY","SEPSIS"')
     header = "ROW_ID SUBJECT_ID HADM_ID ADMITTIME DISCHTIME ADMISSION_TYPE DIAGNOSIS"
     write(folder / "ADMISSIONS.csv.gz", header, [packed(rows)])
-    return patients, ids
+    return patients, ids, start
 
 
 def _timed(command: list[object], output: Path) -> Run:
@@ -71,7 +71,9 @@ def _timed(command: list[object], output: Path) -> Run:
     return Run(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, peak)
 
 
-def race(suite: str, table: str, unit: str, default: int, generate: Callable[[Path, int], None]) -> None:
+def race(
+    suite: str, tables: list[str], unit: str, default: int, generate: Callable[[Path, int], object]
+) -> None:
     parser = argparse.ArgumentParser(description=f"Time `bench cohort --suite {suite}` against `gzip -dc`.")
     parser.add_argument(f"--{unit}", type=int, default=default, dest="size")
     parser.add_argument(
@@ -86,6 +88,7 @@ def race(suite: str, table: str, unit: str, default: int, generate: Callable[[Pa
         # A child's peak memory starts at its parent's, so the timing is done by a fresh process.
         os.execv(sys.executable, sys.orig_argv)
 
+    files = [data / f"{table}.csv.gz" for table in tables]
     runs: dict[str, list[Run]] = {"gzip -dc": [], "bench cohort": [], "bench cohort, cached": []}
     for _ in range(options.repeats):
         with TemporaryDirectory(dir=options.folder) as scratch:
@@ -101,13 +104,14 @@ def race(suite: str, table: str, unit: str, default: int, generate: Callable[[Pa
                 Path(scratch, "out"),
                 "--json",
             ]
-            runs["gzip -dc"].append(_timed(["gzip", "-dc", data / table], Path(os.devnull)))
+            runs["gzip -dc"].append(_timed(["gzip", "-dc", *files], Path(os.devnull)))
             runs["bench cohort"].append(_timed(command, printed))
             runs["bench cohort, cached"].append(_timed(command, printed))
             cohort = json.loads(printed.read_text())["cohorts"][0]
 
     print(
-        f"{cohort['steps'][0]['count']:,} {unit}, {(data / table).stat().st_size / 1e6:,.0f} MB packed:",
+        f"{cohort['steps'][0]['count']:,} {unit}, {sum(file.stat().st_size for file in files) / 1e6:,.0f} "
+        "MB packed:",
         end=" ",
     )
     print(f"{cohort['patients']:,} patients, {cohort['examples']:,} examples. Best of {options.repeats}.")
