@@ -1,32 +1,47 @@
-"""For notebooks: run a suite, and get its scores as a DataFrame."""
+"""For notebooks: the commands as functions that give DataFrames."""
 
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import pyarrow as pa
 
 from visitbench.apart import run_apart
 from visitbench.cli.progress import TerminalWatcher
 from visitbench.cluster.sweep import Where, run_suite
-from visitbench.core.errors import InputError
+from visitbench.core.errors import InputError, unknown
+from visitbench.core.loading import reference_to
 from visitbench.core.names import Protocol
-from visitbench.core.words import counted
-from visitbench.planning.request import Request
-from visitbench.planning.settings import flatten, split_list
+from visitbench.core.words import counted, split_list
+from visitbench.planning.naming import find_model
+from visitbench.planning.request import Request, prepare_cohorts
+from visitbench.planning.settings import flatten
+from visitbench.planning.suite import suite_name
+from visitbench.report.build import write_report
+from visitbench.report.formats import spreadsheet
+from visitbench.report.patients import scoring_summary
+from visitbench.results.export import cohort_table, prediction_tables
+from visitbench.results.new_scores import score_tables
+from visitbench.results.reported import scored_runs
 from visitbench.results.runs import load_results
 from visitbench.results.scores import ScoreRow, SummaryRow, score_rows, score_run, summary_rows
 from visitbench.results.status import run_status
+from visitbench.results.trained import find_trained
+from visitbench.store.cohorts import read_cohort
+from visitbench.store.opening import create_store
 from visitbench.store.records import Strategy
 
-__all__ = ["InputError", "run", "scores", "summary"]
+__all__ = ["InputError", "cohort", "predict", "predictions", "report", "run", "scores", "summary"]
+Paths = str | Path | Iterable[str | Path]
 
 
 def run(
     suite: str | Path,
     *,
-    data: str | Path | Iterable[str | Path] = (),
+    data: Paths = (),
+    test_data: Paths = (),
     reference: str | Path | None = None,
     out: str | Path = "results",
     name: str | None = None,
@@ -59,6 +74,7 @@ def run(
         trials=trials,
         settings=_settings(settings),
         protocol=protocol,
+        test_data=_paths(test_data),
     )
     where = Where(cpus, gpus, address, local)
     results = (run_suite if local else run_apart)(request, Path(out), where, TerminalWatcher(request))
@@ -84,7 +100,96 @@ def summary(suite: str | Path, *, out: str | Path = "results", corrected: bool =
     return pd.DataFrame(summary_rows(score_run(results, corrected)), columns=SummaryRow._fields)
 
 
-def _paths(data: str | Path | Iterable[str | Path]) -> list[Path]:
+def cohort(
+    suite: str | Path,
+    *,
+    data: Paths = (),
+    reference: str | Path | None = None,
+    out: str | Path = "results",
+    settings: Mapping[str, Any] = {},
+    protocol: Protocol = "clean",
+) -> pd.DataFrame:
+    """A row for each example, with its IDs, inputs, targets and attributes. It trains nothing.
+
+    Given only the name of a finished run, it returns that run's cohorts.
+    """
+    store = create_store(Path(out))
+    if not (data or settings) and protocol == "clean" and (earlier := store.run(suite_name(str(suite)))):
+        summaries = {record.name: record.summary for record in earlier.cohorts}
+    else:
+        folder = Path(reference) if reference else None
+        request = Request(str(suite), _paths(data), folder, settings=_settings(settings), protocol=protocol)
+        summaries, _ = prepare_cohorts(request, list(request.suite.cohorts), store)
+    tables = (cohort_table(name, read_cohort(store, found.digest)) for name, found in summaries.items())
+    return pd.concat([_frame([table]) for table in tables], ignore_index=True)
+
+
+def predictions(
+    suite: str | Path,
+    *,
+    out: str | Path = "results",
+    model: str | None = None,
+    cohort: str | None = None,
+    split: int | None = None,
+) -> pd.DataFrame:
+    """The rows of `bench export`: cohort, model, split, patient_id, visit_id, label, score, truth."""
+    (results,) = load_results(Path(out), str(suite))
+    if cohort not in (None, *(names := [record.name for record in results.run.cohorts])):
+        raise unknown("cohort", str(cohort), names)
+    model = model and find_model(model, results.run.models)
+
+    def wanted(*place: object) -> bool:
+        return all(asked in (None, own) for asked, own in zip((cohort, model, split), place, strict=True))
+
+    return _frame(prediction_tables(results, wanted))
+
+
+def predict(
+    suite: str | Path,
+    data: Paths,
+    *,
+    model: str | None = None,
+    cohort: str | None = None,
+    split: int = 0,
+    reference: str | Path | None = None,
+    out: str | Path = "results",
+    settings: Mapping[str, Any] = {},
+) -> pd.DataFrame:
+    """The rows of `bench predict`: patient_id, visit_id, label, score, name, predicted, truth."""
+    (results,) = load_results(Path(out), str(suite))
+    trained = find_trained(results, model, cohort, split)
+    new = trained.read_patients(_paths(data), Path(reference) if reference else None, _settings(settings))
+    found = _frame(score_tables(trained.predictor(print), new, trained.cohort.summary.names))
+    print(*scoring_summary(trained, new), sep="\n")
+    return found
+
+
+def report(
+    suite: str | Path,
+    *,
+    out: str | Path = "results",
+    ours: str | Iterable[str] = (),
+    metrics: str | Iterable[str | Callable[..., float]] = (),
+    groups: str | Iterable[str] = (),
+    titles: Mapping[str, str] = {},
+    corrected: bool = True,
+) -> dict[str, pd.DataFrame]:
+    """`bench report`, returning each table by the name of its files. A metric may be a function."""
+    if not isinstance(metrics, str):
+        metrics = [metric if isinstance(metric, str) else reference_to(metric) for metric in metrics]
+    options = {"ours": ours, "metrics": metrics, "groups": groups, "titles": titles}
+    (written,) = write_report(scored_runs(Path(out), str(suite), options, corrected), joined=False)
+    grids = {table.name: spreadsheet.rows_of(table) for table in written.tables}
+    return {name: pd.DataFrame(rows, columns=header) for name, (header, *rows) in grids.items()}
+
+
+def _frame(tables: Iterable[pa.Table]) -> pd.DataFrame:
+    """Repeated texts come as plain text, so that merging and grouping hold no surprise."""
+    frame = pa.concat_tables(tables).to_pandas()
+    return frame.astype(dict.fromkeys(frame.select_dtypes("category"), "str"))
+
+
+def _paths(data: Paths) -> list[Path]:
     return [Path(path) for path in ([data] if isinstance(data, str | Path) else data)]
 
 

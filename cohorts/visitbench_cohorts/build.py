@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from visitbench.core.assembly import assemble
-from visitbench.core.cohort import Cohort
+from visitbench.core.cohort import OUTSIDE, TIME, Cohort
 from visitbench.core.errors import InputError, TaskUnavailableError, unknown
 from visitbench.core.fingerprints import Stamp, digest_of
 from visitbench.core.names import CODES, STREAMS
@@ -15,6 +15,7 @@ from visitbench.core.task import CohortRequest, Task, load_task
 from visitbench_cohorts.formats import Source, recognise
 from visitbench_cohorts.reading import read_records
 from visitbench_cohorts.reference.lookup import Reference
+from visitbench_cohorts.second_source import add_test_data
 from visitbench_cohorts.sources.reader import Wanted
 
 _SHOWN = 10
@@ -58,6 +59,15 @@ def build_cohort(
         cohort = replace(
             cohort, examples=replace(cohort.examples, schema=cohort.schema.model_copy(update=knowledge))
         )
+    if request.test_data:
+        try:
+            wanted = Wanted(task.streams, tuple(cohort.schema.streams))
+            other = read_records(
+                recognise(request.test_data), request, reference, wanted, by_id=by_id(task, request)
+            )
+            cohort = add_test_data(task, cohort, records.ledger, other)
+        except InputError as error:
+            raise type(error)(f"--test-data: {error}") from None
     return cohort, _summary(request, task, records, cohort, stamps)
 
 
@@ -111,7 +121,7 @@ def _summary(
         positives=len(examples.known_targets.values),
         steps=tuple(ledger.steps),
         inputs=schema.inputs,
-        attributes=tuple(records.attributes),
+        attributes=tuple(name for name in cohort.facts if name not in (TIME, OUTSIDE)),
         statistics=ledger.statistics
         | {"Input visits per example": examples.history.lengths.clip(max=schema.max_history).mean()},
         simulated=ledger.simulated,

@@ -29,10 +29,14 @@ def _reference_files(request: CohortRequest) -> list[Path]:
     return list(reference_files(folder).values()) if (folder := find_reference(request)) else []
 
 
+def _source_files(request: CohortRequest, source: Source) -> tuple[Path, ...]:
+    return source.files + (recognise(request.test_data).files if request.test_data else ())
+
+
 def _index_file(request: CohortRequest, source: Source, folder: Path) -> Path:
     files = [
-        (path.name, path.stat().st_size, path in source.named)
-        for path in (*source.files, *_reference_files(request))
+        (path.name, path.stat().st_size, path in source.named, path in source.files)
+        for path in (*_source_files(request, source), *_reference_files(request))
     ]
     code = code_digest("visitbench_cohorts.build:build_cohort", reference_to(load_task(request.task)))
     settings = request.settings.model_dump(mode="json")
@@ -48,7 +52,9 @@ def _recall(request: CohortRequest, source: Source, folder: Path) -> CohortSumma
         built = _Built.model_validate_json(_index_file(request, source, folder).read_bytes())
     except (OSError, ValidationError):
         return None
-    stamped = [*zip(built.sources, (*source.files, *_reference_files(request)), strict=True)]
+    stamped = [
+        *zip(built.sources, (*_source_files(request, source), *_reference_files(request)), strict=True)
+    ]
     stamped += [(stamp, folder / built.summary.digest / name) for name, stamp in built.contents.items()]
     return built.summary if all(stamp.holds(path) for stamp, path in stamped) else None
 
@@ -56,7 +62,7 @@ def _recall(request: CohortRequest, source: Source, folder: Path) -> CohortSumma
 def _build(request: CohortRequest, source: Source, folder: Path) -> _Built:
     from visitbench_cohorts.build import build_cohort
 
-    stamps = {path: Stamp.of(path) for path in source.files}
+    stamps = {path: Stamp.of(path) for path in _source_files(request, source)}
     cohort, summary = build_cohort(request, source, stamps)
     place, fresh = folder / summary.digest, folder / ".fresh"
     folder.mkdir(parents=True, exist_ok=True)
@@ -71,7 +77,10 @@ def _build(request: CohortRequest, source: Source, folder: Path) -> _Built:
             fresh.rename(place)
         contents = _contents(place)
     # Building may have fetched the reference tables, so they are stamped last.
-    sources = [*(stamps[path] for path in source.files), *map(Stamp.of, _reference_files(request))]
+    sources = [
+        *map(stamps.__getitem__, _source_files(request, source)),
+        *map(Stamp.of, _reference_files(request)),
+    ]
     return _Built(summary=summary, sources=sources, contents=contents)
 
 

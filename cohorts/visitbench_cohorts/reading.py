@@ -16,6 +16,7 @@ from visitbench.core.ledger import Ledger
 from visitbench.core.names import DIAGNOSES, DRUGS, NOTE_LABELS, NOTES
 from visitbench.core.ragged import Ragged
 from visitbench.core.records import NEXT_VISIT, Records
+from visitbench.core.schema import Schema
 from visitbench.core.settings import SourceSettings
 from visitbench.core.task import CohortRequest
 from visitbench_cohorts.coding.coded import Coded
@@ -29,6 +30,7 @@ from visitbench_cohorts.sources.n2c2 import N2C2Reader
 from visitbench_cohorts.sources.omop import OmopReader
 from visitbench_cohorts.sources.own import OwnReader
 from visitbench_cohorts.sources.reader import Reader, SourceData, Wanted
+from visitbench_cohorts.tables.categories import folded
 
 _READERS: dict[str, type[Reader]] = {
     "mimic": MimicReader,
@@ -95,6 +97,17 @@ def read_records(
         ccs=reference.ccs,
         ledger=reader.ledger,
     )
+
+
+def as_trained(records: Records, schema: Schema) -> Records:
+    """For a model with this schema, and with its spelling of each code that it knows."""
+    streams = dict(records.streams)
+    for name in streams.keys() - {NOTES}:
+        theirs = pd.Series(schema.streams.get(name, schema.labels), dtype="str")
+        ours = pd.Series(streams[name].vocabulary, dtype="str")
+        spellings = dict(zip(folded(theirs), theirs, strict=True))
+        streams[name] = streams[name].renamed(folded(ours).map(spellings).astype("str").fillna(ours).tolist())
+    return replace(records, streams=streams, trained=schema)
 
 
 def in_order(visits: pd.DataFrame, by_id: bool) -> np.ndarray:

@@ -2,29 +2,18 @@
 
 from dataclasses import replace
 
-import pandas as pd
-
 from visitbench.core.assembly import assemble
 from visitbench.core.events import Events
-from visitbench.core.names import DRUGS, NOTE_LABELS, NOTES
+from visitbench.core.names import DRUGS, NOTE_LABELS
 from visitbench.core.new_patients import NewPatients
 from visitbench.core.schema import Schema
 from visitbench.core.task import CohortRequest, load_task
 from visitbench_cohorts.build import by_id
 from visitbench_cohorts.errors import plain_file_errors
 from visitbench_cohorts.formats import recognise
-from visitbench_cohorts.reading import read_records
+from visitbench_cohorts.reading import as_trained, read_records
 from visitbench_cohorts.reference.lookup import Reference
 from visitbench_cohorts.sources.reader import Wanted
-from visitbench_cohorts.tables.categories import folded
-
-
-def _respelled(events: Events, vocabulary: tuple[str, ...]) -> Events:
-    """With the model's spelling of each code that it knows."""
-    theirs, ours = (pd.Series(codes, dtype="str") for codes in (vocabulary, events.vocabulary))
-    return events.renamed(
-        folded(ours).map(dict(zip(folded(theirs), theirs, strict=True))).astype("str").fillna(ours).tolist()
-    )
 
 
 @plain_file_errors()
@@ -43,12 +32,9 @@ def read_patients(request: CohortRequest, schema: Schema) -> NewPatients:
         by_id=by_id(task, request),
         to_come=not task.reads_own,
     )
-    for name in schema.attributes:
-        records.attribute(name)
     streams = dict.fromkeys(labels, Events.flags("", records.to_come & False)) | dict(records.streams)
-    for name in streams.keys() - {NOTES}:
-        streams[name] = _respelled(streams[name], schema.streams.get(name, schema.labels))
-    found = assemble(task, replace(records, streams=streams, trained=schema), schema.inputs)
+    records = as_trained(replace(records, streams=streams, new_patients=True), schema)
+    found = assemble(task, records, schema.inputs)
     unknown = found.unknown | (
         {DRUGS: found.unknown[DRUGS] + len(records.ledger.unmapped)} if DRUGS in found.unknown else {}
     )

@@ -4,8 +4,12 @@ from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
 
 from visitbench.text.notes import keep_scale
+
+_KEPT_RUNS = 32
+"""Longer backward runs are repeated for the gradient, or memory would grow with the square of the visits."""
 
 
 class History(nn.Module):
@@ -26,15 +30,19 @@ class History(nn.Module):
 
         Patients whose visits have ended drop off the end.
         """
-        newest_first: Tensor | None = None
+        given: list[Tensor] = []
         state: Tensor | None = None
 
         def summarise(latest: Tensor) -> Tensor:
-            nonlocal newest_first, state
-            patients = len(latest)
-            earlier = [] if newest_first is None else [newest_first[:, :patients]]
-            newest_first = torch.cat([latest.unsqueeze(0), *earlier])
-            state = self.forwards(latest, None if state is None else state[:patients])
-            return (state + self.backwards(newest_first)[1][0]) / 2
+            nonlocal state
+            given.append(latest)
+            state = self.forwards(latest, None if state is None else state[: len(latest)])
+            if len(given) <= _KEPT_RUNS:
+                return (state + self._backwards(*given)) / 2
+            return (state + checkpoint(self._backwards, *given, use_reentrant=False)) / 2
 
         return summarise
+
+    def _backwards(self, *given: Tensor) -> Tensor:
+        newest_first = torch.stack([states[: len(given[-1])] for states in reversed(given)])
+        return self.backwards(newest_first)[1][0]

@@ -2,10 +2,11 @@ import pytest
 
 from tests.harness import QUICK, planner_for
 from visitbench.core.errors import InputError
+from visitbench.core.words import split_list
 from visitbench.planning.entrants import Terms, check_keys, class_of
 from visitbench.planning.request import Request
 from visitbench.planning.serving import objectives_of
-from visitbench.planning.settings import flatten, parse_settings, split_list
+from visitbench.planning.settings import flatten, parse_settings
 from visitbench.planning.suite import built_in_suites, load_suite
 from visitbench.results.outputs import csv_text
 

@@ -26,7 +26,8 @@ def rows_of(results):
 
 
 def report(runs, corrected=True, joined=True):
-    return write_report([(results, score_run(results, corrected)) for results in runs], joined)
+    scored = [(results, score_run(results, corrected)) for results in runs]
+    return [written.page for written in write_report(scored, joined)]
 
 
 def csv_rows(text):

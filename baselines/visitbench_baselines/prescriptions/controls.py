@@ -1,6 +1,7 @@
 """Rules that a learned model must beat before its score means anything."""
 
 from pathlib import Path
+from typing import ClassVar
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from visitbench.core.context import Context
 from visitbench.core.examples import Examples
 from visitbench.core.model import Model
 from visitbench.core.names import DRUGS
-from visitbench.training.features import latest_visit
+from visitbench.training.features import latest_visit, summed_visits
 
 
 class ArrayModel(Model):
@@ -28,7 +29,7 @@ class Popularity(ArrayModel):
     """How often each label is a training target. Where targets are new, those that were seen score 0."""
 
     objectives = ("sets",)
-    reads = ()
+    reads: ClassVar[tuple[str, ...] | None] = ()
     fixed_rule = True
 
     def fit(self, train: Examples, valid: Examples, context: Context) -> None:
@@ -56,3 +57,15 @@ class CopyLast(Model):
 
     def load(self, folder: Path, context: Context) -> None:
         """There is nothing to read."""
+
+
+class Personal(Popularity):
+    """How often the input visits had each drug. Popularity settles ties, and counts as one more visit."""
+
+    reads = (DRUGS,)
+    needs = ("drug_labels", "repeats")
+
+    def predict(self, examples: Examples) -> np.ndarray:
+        visits = examples.visits_with(DRUGS)
+        counts = summed_visits(examples, DRUGS, visits)[:, self.schema.drug_of_label].toarray()
+        return (counts + self.weights) / (visits.lengths[:, None] + 1)

@@ -41,6 +41,14 @@ class VisitEmbedding(nn.Module):
             parts.append(self.attributes(batch.attributes).index_select(0, batch.packing.owners))
         return self.dropout(sum(parts[1:], parts[0]))
 
+    def vectors(self, stream: str) -> Tensor:
+        """(codes, width)"""
+        return (
+            self.get_parameter(f"bags.{stream}.weight")
+            if stream in self.bags
+            else self.get_parameter("sum.weight").T
+        )
+
 
 def reads_own_codes(schema: Schema) -> bool:
     """Whether an example shows its own visit's diagnoses, as MICRON, GAMENet, SafeDrug and MoleRec expect."""

@@ -27,11 +27,7 @@ def cohort(
     if others := {k: v for k, v in request.settings.items() if not k.startswith((COHORT, *SUITE_KEYS))}:
         from visitbench.planning.entrants import check_keys
 
-        check_keys(
-            others,
-            [name for listed in request.suite.cohorts.values() for name in listed.models],
-            request.cohort_keys,
-        )
+        check_keys(others, request.suite.models, request.cohort_keys)
     summaries, skipped = prepare_cohorts(request, list(request.suite.cohorts), create_store(out))
     if as_json:
         cohorts = [{"name": name} | found.model_dump(exclude={"names"}) for name, found in summaries.items()]

@@ -6,9 +6,8 @@ from typing import Annotated
 from typer import Option
 
 from visitbench.cli import options
-from visitbench.core.errors import InputError
 
-Model = Annotated[str | None, Option(metavar="ID", help="A model of the run. Default: the paper's.")]
+Model = Annotated[str | None, Option(metavar="ID", help="A model of the run. Default: ours, or the paper's.")]
 Cohort = Annotated[str | None, Option(metavar="NAME", help="Default: the first that has the model.")]
 Split = Annotated[int, Option(min=0, metavar="N", help="Use the model trained on this split.")]
 
@@ -34,8 +33,8 @@ def predict(
     from visitbench.cli.display import say
     from visitbench.planning.settings import parse_settings
     from visitbench.report.patients import scoring_summary
-    from visitbench.results.export import private_target
-    from visitbench.results.prediction_file import SUFFIXES, score_tables, write_tables
+    from visitbench.results.new_scores import score_tables
+    from visitbench.results.patient_files import SUFFIXES, private_target, write_tables
     from visitbench.results.runs import load_results
     from visitbench.results.trained import find_trained
 
@@ -65,29 +64,17 @@ def explain(
     set_: options.Set = None,
     out: options.Out = options.RESULTS,
 ) -> None:
-    """Draw why ARCI or DSLAM scored one patient as it did."""
-    import numpy as np
-
+    """Draw why ARCI, DSLAM or RETAIN scored one patient as it did."""
     from visitbench.cli.display import say
     from visitbench.planning.settings import parse_settings
-    from visitbench.report.explanation import write_explanation
-    from visitbench.report.study import data_caveats
-    from visitbench.results.export import private_target
+    from visitbench.report.patients import explain_patient
+    from visitbench.results.patient_files import private_target
     from visitbench.results.runs import load_results
     from visitbench.results.trained import find_trained
 
     (results,) = load_results(out, suite)
     trained, store = find_trained(results, model, cohort, split), results.store
     to = private_target(store, to, (".html",)) if to else store.new_output("explanation", ".html")
-    new = trained.read_patients(data, reference, parse_settings(set_ or ())).cohort if data else None
-    source = new or trained.entry.cohort
-    example = source.examples.take(np.array([trained.find_row(new, patient, visit)]))
-    predictor = trained.predictor(say)
-    if (
-        explanation := predictor.model.explain(example.reading(predictor.spec.inputs).without_targets())
-    ) is None:
-        raise InputError(f"{trained.entrant.name} cannot explain its scores. arci and dslam can.")
-    scores = dict(zip(example.schema.labels, next(predictor.predict(example))[0].tolist(), strict=True))
-    caveats = data_caveats(results.run, trained.cohort)
-    write_explanation(to, explanation, scores, trained.cohort.summary.names, caveats)
-    say(f"Wrote {to}. {_NOTICE}")
+    new = trained.read_patients(data, reference, parse_settings(set_ or ())) if data else None
+    explain_patient(to, trained, new, trained.find_row(new.cohort if new else None, patient, visit), say)
+    say(f"Wrote {to}, which names the patient. {_NOTICE}")

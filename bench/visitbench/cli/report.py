@@ -10,6 +10,17 @@ from visitbench.cli import options
 def report(
     suite: options.AnyRun = None,
     out: options.Out = options.RESULTS,
+    ours: Annotated[
+        list[str] | None,
+        Option(metavar="MODEL", help="The model that the tables are about, then any ablations."),
+    ] = None,
+    metrics: Annotated[
+        list[str] | None, Option(metavar="A,B,module:function", help="The columns of the main table.")
+    ] = None,
+    groups: Annotated[
+        list[str] | None,
+        Option(metavar="A,B", help="Score by these attributes, or by history, frequency or repeats."),
+    ] = None,
     interval: Annotated[
         Literal["student", "corrected"],
         Option(
@@ -21,11 +32,14 @@ def report(
     from visitbench.cli.display import console, say
     from visitbench.report.build import write_report
     from visitbench.report.terminal import print_results
-    from visitbench.results.runs import load_results
-    from visitbench.results.scores import score_run
+    from visitbench.results.reported import scored_runs
 
-    runs = [(results, score_run(results, interval == "corrected")) for results in load_results(out, suite)]
+    given = {"ours": ours, "metrics": metrics, "groups": groups}
+    runs = scored_runs(
+        out, suite, {key: ",".join(value or ()) for key, value in given.items()}, interval == "corrected"
+    )
     for results, scores in runs:
         print_results(console(), results, scores)
-    for page in write_report(runs, joined=suite is None):
-        say(f"Wrote {out / page.relative_to(out.absolute())}")
+    say("")
+    for page, _ in write_report(runs, joined=suite is None):
+        say(f"Wrote {out / page.relative_to(out.absolute())}, with tables/ and figures/ beside it.")

@@ -1,5 +1,6 @@
 """`bench run`."""
 
+from pathlib import Path
 from typing import Annotated, Literal
 
 from typer import Exit, Option
@@ -10,11 +11,15 @@ from visitbench.cli import options
 def run(
     suite: options.Suite,
     data: options.Data = None,
+    test_data: Annotated[
+        list[Path] | None, Option(metavar="PATH", help="Test on all of this other data set.")
+    ] = None,
     reference: options.Reference = None,
     out: options.Out = options.RESULTS,
     name: Annotated[str | None, Option(help="The folder under --out. Default: the suite's name.")] = None,
     models: Annotated[
-        list[str] | None, Option(metavar="ID,module:Class", help="Run these instead of the suite's models.")
+        list[str] | None,
+        Option(metavar="ID,module:Class,file:PATH", help="Run these instead of the suite's models."),
     ] = None,
     splits: Annotated[int | None, Option(min=1, metavar="N", help="How many splits, or seeds.")] = None,
     seed: Annotated[int | None, Option(min=0, metavar="N", help="Seeds splits, models and searches.")] = None,
@@ -36,8 +41,9 @@ def run(
     """Train and test a suite's models. The same command again resumes it."""
     from visitbench.cli import running
     from visitbench.cluster.sweep import Where
+    from visitbench.core.words import split_list
     from visitbench.planning.request import Request
-    from visitbench.planning.settings import parse_settings, split_list
+    from visitbench.planning.settings import parse_settings
 
     request = Request(
         suite_name=suite,
@@ -51,6 +57,7 @@ def run(
         trials=trials,
         settings=parse_settings(set_ or ()),
         protocol=protocol,
+        test_data=test_data or (),
     )
     where = Where(cpus, gpus, address, local)
     raise Exit((running.preview if dry_run else running.sweep)(request, out, where))

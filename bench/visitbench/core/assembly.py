@@ -137,9 +137,13 @@ def _windows(
     size = task.settings.max_history
     if not (task.skips_empty and streams):
         return dict.fromkeys(streams or [""], _window(records, own, moments, None, size))
-    return {
-        name: _window(records, own, moments, events.bounds()[0], size) for name, events in streams.items()
-    }
+    windows = {}
+    for name, events in streams.items():
+        windows[name] = found = _window(records, own, moments, events.bounds()[0], size)
+        if task.forgets_in_blocks and size >= 64:
+            surplus = np.maximum(records.before(events.counts > 0)[own] - size, 0)
+            windows[name] = found.where(found.remaining < (size - -surplus % (size // 4))[found.owners])
+    return windows
 
 
 def _history(task: Task, records: Records, windows: list[Ragged], own: np.ndarray) -> Ragged:

@@ -20,6 +20,8 @@ from visitbench.core.schema import Schema
 
 TIME = "visit time"
 """The fact that holds the start of each example's own visit. No attribute's name has a space."""
+OUTSIDE = "from test data"
+"""The fact that is 1 for the examples of `--test-data`."""
 
 
 class CohortHeader(BaseModel, frozen=True):
@@ -44,6 +46,15 @@ class Cohort:
     @property
     def schema(self) -> Schema:
         return self.examples.schema
+
+    @cached_property
+    def first_examples(self) -> np.ndarray:
+        """Each patient's."""
+        return np.unique(self.examples.patients, return_index=True)[1]
+
+    def attribute(self, name: str) -> np.ndarray:
+        """Each example's value: numbers with NaN, or text with None."""
+        return self.facts[name].to_numpy(zero_copy_only=False)
 
     def _identities(self) -> dict[str, pa.Array]:
         columns = {"patient_ids": self.patient_ids, "visit_ids": self.visit_ids}

@@ -25,3 +25,17 @@ class WordWeights:
     """The whole words that the model read in each visit's note, oldest first."""
     weights: list[np.ndarray]
     """The attention that each of those words got."""
+
+
+@dataclass(frozen=True)
+class Contributions:
+    """RETAIN's account of one label: the logit is `base` plus all of the contributions."""
+
+    label: str
+    base: float
+    visits: list[dict[str, float]]
+    """For each input visit, oldest first, what each of its codes adds to the logit."""
+    visit_weights: np.ndarray
+
+
+Explanation = TemporalPaths | WordWeights | Contributions

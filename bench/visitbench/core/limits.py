@@ -23,3 +23,6 @@ CODES = Limit(200_000, "different codes in one stream", "Remove doses from drug 
 CATEGORIES = Limit(
     1_000, "different values of an input attribute", "Group them, or leave it out of cohort.inputs."
 )
+
+SMALLEST_GROUP = 11
+"""Nothing shareable describes a group of fewer patients."""

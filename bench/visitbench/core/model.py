@@ -17,7 +17,7 @@ from pydantic import BaseModel
 
 from visitbench.core.context import Context
 from visitbench.core.examples import Examples
-from visitbench.core.explanation import TemporalPaths, WordWeights
+from visitbench.core.explanation import Explanation
 from visitbench.core.loading import annotation_of, load_class
 from visitbench.core.names import ObjectiveName
 from visitbench.core.schema import Need, Schema
@@ -87,7 +87,7 @@ class Model(ABC):
         """Small arrays about the test examples, stored with the trial for figures."""
         return {}
 
-    def explain(self, examples: Examples) -> TemporalPaths | WordWeights | None:
+    def explain(self, examples: Examples) -> Explanation | None:
         """Why the model scored this single example as it did, if it can say."""
         return None
 

@@ -44,17 +44,15 @@ class Records:
     published: bool = False
     """Whether the published protocol holds, under which all of an earlier visit is known."""
     trained: Schema | None = None
-    """The schema of a model that is to score these patients, who may then lack targets."""
+    """The schema of a model that is to score these patients."""
+    new_patients: bool = False
+    """Whether they are only to be scored, and so may lack targets."""
     ccs: Callable[[Sequence[str]], list[str | None]] = lambda codes: [None] * len(codes)
     """Gives the CCS category of each of these diagnosis codes, where it has one."""
     ledger: Ledger = field(default_factory=Ledger)
 
     def __len__(self) -> int:
         return len(self.visits)
-
-    @property
-    def new_patients(self) -> bool:
-        return self.trained is not None
 
     @cached_property
     def patients(self) -> np.ndarray:

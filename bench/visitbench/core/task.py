@@ -60,6 +60,8 @@ class Task(ABC):
     """The streams of the example's own visit that are inputs."""
     skips_empty: ClassVar[bool] = False
     """Leave visits with nothing to read out of histories."""
+    forgets_in_blocks: ClassVar[bool] = False
+    """A full history of 64 visits or more loses its oldest quarter at once, so examples share beginnings."""
     label: ClassVar[str] = "label"
     """What one label is, for tables."""
     drug_labels: ClassVar[bool] = False
@@ -108,3 +110,4 @@ class CohortRequest:
     reference: Path | None = None
     """`--reference`, if it was given."""
     protocol: Protocol = "clean"
+    test_data: tuple[Path, ...] = ()

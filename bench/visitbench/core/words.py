@@ -44,3 +44,8 @@ def unique(items: Iterable[str]) -> list[str]:
 def code_point(character: str) -> str:
     """Stands in for a character that a font lacks."""
     return f"[U+{ord(character):04X}]"
+
+
+def split_list(text: str) -> list[str]:
+    """Split at commas outside brackets."""
+    return [item.strip() for item in re.split(r",(?![^\[]*\])", text) if item.strip()]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -27,10 +27,15 @@ class Scored:
     scores: np.ndarray
     threshold: Threshold
     protocol: Protocol
+    among: np.ndarray | None = None
+    """A mask of the labels that count, if not all do."""
+
+    def within(self, among: np.ndarray) -> Scored:
+        return replace(self, scores=self.scores * among, among=among)
 
     @cached_property
     def truth(self) -> np.ndarray:
-        return self.examples.truth()
+        return self.examples.truth() if self.among is None else self.examples.truth() & self.among
 
     @cached_property
     def predicted(self) -> np.ndarray:
@@ -38,14 +43,15 @@ class Scored:
 
     @cached_property
     def ranking(self) -> Ranking:
-        return rank(self.truth, self.scores)
+        return rank(self.truth, self.scores, self.among)
 
     @cached_property
     def possible(self) -> np.ndarray:
         """(examples, labels): false for a barred label."""
+        possible = np.ones(self.scores.shape, bool)
         if bars(self.examples, self.protocol):
-            return ~self.examples.seen.multi_hot(self.scores.shape[1])
-        return np.ones(self.scores.shape, bool)
+            possible = ~self.examples.seen.multi_hot(self.scores.shape[1])
+        return possible if self.among is None else possible & self.among
 
 
 class Score(NamedTuple):
@@ -70,8 +76,8 @@ class Metric:
     """1 where higher is better, −1 where lower is, 0 where neither is."""
     group: str = ""
     """A heading that it shares with other columns, such as `Micro`."""
-    version: str = ""
-    """For a user's metric, a digest of its code."""
+    kept: bool = True
+    """Whether its scores may be cached. A user's function may depend on anything."""
 
     @property
     def full_title(self) -> str:

@@ -9,6 +9,7 @@ from visitbench.core.names import ObjectiveName, Protocol
 from visitbench.core.schema import Schema
 from visitbench.evaluation import calibration, label_metrics, set_metrics, thresholds
 from visitbench.evaluation.metrics import Metric, Threshold
+from visitbench.evaluation.own_metrics import own_metric
 
 
 @dataclass(frozen=True)
@@ -87,3 +88,12 @@ OBJECTIVES: Mapping[ObjectiveName, Objective] = {
         lambda schema: [*label_metrics.ONE, *calibration.METRICS],
     ),
 }
+
+
+def find_metric(schema: Schema, name: str) -> Metric | None:
+    """By its name in any letter case; None if it does not suit the cohort."""
+    objective = OBJECTIVES[schema.objective]
+    standard = {metric.name.lower(): metric for metric in objective.standard(schema)}
+    if name.lower() in standard or name.lower().startswith("auc:"):
+        return standard.get(name.lower())
+    return own_metric(name) if ":" in name else objective.by_name(name.lower())

@@ -29,11 +29,16 @@ def _counts(ordered: np.ndarray, keys: np.ndarray) -> tuple[np.ndarray, np.ndarr
     return ordered.searchsorted(keys, "left"), ordered.searchsorted(keys, "right")
 
 
-def rank(truth: np.ndarray, scores: np.ndarray) -> Ranking:
-    """`scores` must not be negative. They are compared as 32-bit floats, as they are stored."""
+def rank(truth: np.ndarray, scores: np.ndarray, among: np.ndarray | None = None) -> Ranking:
+    """`scores` must not be negative. They are compared as 32-bit floats, as they are stored.
+
+    Labels outside the mask `among` come after all others.
+    """
     examples, labels = truth.shape
     # A float's bits order as the float does, so (example, falling score) fits one sortable integer.
     falling = np.uint32(2**31 - 1) - np.abs(scores, dtype=np.float32).view(np.uint32)
+    if among is not None:
+        falling = np.where(among, falling, np.uint32(2**31))
     starts = np.arange(examples, dtype=np.int64) << 32
     places = np.flatnonzero(truth)
     example = places // labels

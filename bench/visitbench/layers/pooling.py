@@ -7,6 +7,8 @@ from torch import Tensor, nn
 
 from visitbench.layers.kernels import linear
 
+_TOKENS_AT_ONCE = 1024
+
 
 def mean_pool(states: Tensor, mask: Tensor) -> Tensor:
     """(texts, tokens, width) to (texts, width), leaving out the padding."""
@@ -50,5 +52,6 @@ def _best_match(states: Tensor, keys: Tensor, mask: Tensor) -> Tensor:
     for the (tokens, tokens) table that finds it."""
     with torch.no_grad():
         hidden = states.new_zeros(mask.shape).masked_fill_(~mask, -inf).unsqueeze(1)
-        winners = torch.baddbmm(hidden, states, keys.mT).max(dim=2, keepdim=True).indices
+        tables = (torch.baddbmm(hidden, some, keys.mT) for some in states.split(_TOKENS_AT_ONCE, dim=1))
+        winners = torch.cat([table.max(dim=2, keepdim=True).indices for table in tables], dim=1)
     return (states * keys.gather(1, winners.expand_as(keys))).sum(dim=2)

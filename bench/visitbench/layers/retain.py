@@ -39,8 +39,16 @@ class RetainAttention(nn.Module):
     def packed(self, visits: Tensor, packing: Packing) -> Tensor:
         """(visits, width), oldest first, to (histories, width)."""
         visits = packing.reverse(visits)
-        beta = tanh(self.beta(self.beta_gru.states(visits, packing)))
+        beta = self._beta(visits, packing)
         return packing.total(self.alpha(visits, packing) * beta * visits)
+
+    def weights(self, visits: Tensor, packing: Packing) -> tuple[Tensor, Tensor]:
+        """α, (visits, 1), and β, (visits, width), oldest first."""
+        visits = packing.reverse(visits)
+        return packing.reverse(self.alpha(visits, packing)), packing.reverse(self._beta(visits, packing))
+
+    def _beta(self, newest_first: Tensor, packing: Packing) -> Tensor:
+        return tanh(self.beta(self.beta_gru.states(newest_first, packing)))
 
     def forward(self, values: Tensor, lengths: np.ndarray) -> Tensor:
         """(histories, steps, width), oldest first and right-padded, to (histories, width).

@@ -10,6 +10,8 @@ def _model(id_: str, role: Role, title: str, reference: str, **fixed: Any) -> En
     return Entrant(id=id_, name=id_, title=title, role=role, reference=reference, fixed=fixed)
 
 
+FILE = "file:"
+"""What begins the name of a model whose scores are read from a file."""
 _P, _N = "visitbench_baselines.prescriptions.", "visitbench_baselines.notes."
 _ARCI, _DSLAM = "visitbench_models.arci:Arci", "visitbench_models.dslam:Dslam"
 _WORDS, _BERT = _N + "networks:Word2vecNetwork", _N + "networks:BertNetwork"
@@ -17,6 +19,7 @@ _WORDS, _BERT = _N + "networks:Word2vecNetwork", _N + "networks:BertNetwork"
 _BUILT_IN = (
     _model("popularity", "control", "Popularity", _P + "controls:Popularity"),
     _model("copy-last", "control", "Copy last visit", _P + "controls:CopyLast"),
+    _model("personal", "control", "Personal frequency", _P + "controls:Personal"),
     _model("logistic", "control", "Logistic regression", _P + "logistic:Logistic"),
     _model("dr-agent", "baseline", "Dr. Agent", _P + "dr_agent:DrAgent"),
     _model("retain", "baseline", "RETAIN", _P + "retain:Retain"),
@@ -28,6 +31,9 @@ _BUILT_IN = (
     _model("arci-no-intent", "ablation", "ARCI without intents", _ARCI, intents=False, contrast_weight=0.0),
     _model("arci-no-contrast", "ablation", "ARCI without contrast", _ARCI, contrast_weight=0.0),
     _model("arci", "proposed", "ARCI", _ARCI),
+    _model("knn", "baseline", "TIFU-KNN", _P + "knn:Knn"),
+    _model("boosting", "baseline", "Boosting", _P + "boosting:Boosting"),
+    _model("carry", "baseline", "Carry", "visitbench_models.carry:Carry"),
     _model("prevalence", "control", "Prevalence", _N + "controls:Prevalence"),
     _model("tfidf", "control", "TF-IDF", _N + "controls:Tfidf"),
     _model("svm", "baseline", "SVM", _N + "classical:Svm"),
@@ -44,5 +50,7 @@ _BUILT_IN = (
     _model("dipole-bert", "baseline", "DIPOLE+B", _BERT, pooling="mean", visits="dipole"),
     _model("dslam-self", "ablation", "DSLAM (self)", _DSLAM, attention="self"),
     _model("dslam", "proposed", "DSLAM", _DSLAM),
+    _model("tfidf-history", "baseline", "TF-IDF with history", _N + "controls:TfidfHistory"),
+    Entrant(id="ensemble", name="ensemble", title="Ensemble", role="ensemble", reference="", kind="ensemble"),
 )
 MODELS: Mapping[str, Entrant] = {model.id: model for model in _BUILT_IN}

@@ -13,9 +13,10 @@ from visitbench.core.model import Model, load_model_class
 from visitbench.core.names import SHARED_KEYS, Protocol
 from visitbench.core.schema import Schema
 from visitbench.core.settings import Inputs
-from visitbench.planning.catalog import MODELS
+from visitbench.planning.catalog import FILE, MODELS
+from visitbench.planning.naming import short_names
 from visitbench.planning.serving import inputs_of
-from visitbench.planning.settings import COHORT, SUITE_KEYS, Settings, model_settings, parse_model
+from visitbench.planning.settings import COHORT, SPLIT, SUITE_KEYS, Settings, model_settings, parse_model
 from visitbench.planning.strategies import is_numeric
 from visitbench.planning.suite import validated
 from visitbench.store.records import Entrant
@@ -30,6 +31,10 @@ class _Narrowing(BaseModel):
 
 def look_up(name: str) -> Entrant:
     """With the fields that its name alone decides."""
+    if name.startswith(FILE):
+        return Entrant(
+            id=name, name=name, title=short_names(name)[-1], role="user", reference="", kind="file"
+        )
     id_, variant = parse_model(name)
     if ":" in id_:
         found = Entrant(id=id_, title=id_.partition(":")[2], role="user", reference=id_)
@@ -37,19 +42,28 @@ def look_up(name: str) -> Entrant:
         found = MODELS[id_]
     else:
         raise InputError(f"{unknown('model', id_, MODELS)} A model of your own is written module:Class.")
+    if variant and found.kind != "trained":
+        raise InputError(f"{id_} has no keys to set in brackets.")
     return found.model_copy(
         update={"name": name, "variant": variant, "title": found.title + name.removeprefix(id_)}
     )
 
 
+def trained(names: Iterable[str]) -> list[str]:
+    """Without the ensemble, and the files of scores."""
+    return [name for name in names if look_up(name).kind == "trained"]
+
+
 def class_of(name: str) -> type[Model]:
+    if not trained([name]):
+        raise InputError(f"{name} is not trained, so it has no code or settings of its own.")
     return load_model_class(look_up(name).reference)
 
 
 def _aliases(name: str) -> list[str]:
     """What may stand before the dot in `--set`, the most specific last."""
     id_, _ = parse_model(name)
-    return [id_.rpartition(":")[2], id_, name]
+    return [*short_names(id_)[::-1], id_, *short_names(name)[::-1], name]
 
 
 def _keys(name: str) -> list[str]:
@@ -76,7 +90,9 @@ class Terms:
 
     def configure(self, name: str) -> Entrant:
         """With its configuration, and the inputs that it is narrowed to, if any. It needs no cohort."""
-        entrant, model_class = look_up(name), class_of(name)
+        if (entrant := look_up(name)).kind != "trained":
+            return entrant
+        model_class = class_of(name)
         given = model_settings(self.defaults, _aliases(name), _keys(name)) | self._kept(entrant)
         config_class = model_class.config_class()
         narrowing = {} if _INPUTS in config_class.model_fields else {_INPUTS: given.pop(_INPUTS, None)}
@@ -116,15 +132,16 @@ def _as_json(values: Iterable[Any], what: str) -> list[Any]:
 
 def check_keys(settings: Settings, names: Sequence[str], cohort_keys: Iterable[str] = ()) -> None:
     """Refuse a key that reaches none of these models, since it is probably mistyped."""
-    owners = {alias: name for name in [*MODELS, *names] for alias in _aliases(name)}
+    names = trained(names)
+    owners = {alias: name for name in [*trained(MODELS), *names] for alias in _aliases(name)}
     for dotted in settings:
         owner, _, key = dotted.rpartition(".")
-        if dotted.startswith(COHORT) or dotted in SHARED_KEYS:
+        if dotted.startswith((COHORT, SPLIT)) or dotted in SHARED_KEYS:
             continue
         if dotted in SUITE_KEYS:
             raise InputError(f"{dotted} applies to a whole suite: put it at the top of the suite's file.")
         if owner and owner not in owners:
-            raise InputError(f"{dotted}: {unknown('model', owner, [*owners, 'cohort'])}")
+            raise InputError(f"{dotted}: {unknown('model', owner, [*owners, 'cohort', 'split'])}")
         if owner and key not in _keys(owners[owner]):
             raise InputError(f"{dotted}: {unknown('key', key, _keys(owners[owner]))}")
         if not (owner or any(key in _keys(name) for name in names)):

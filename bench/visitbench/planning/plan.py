@@ -8,15 +8,18 @@ from pathlib import Path
 from visitbench.core.errors import InputError
 from visitbench.core.names import CODES, STREAMS
 from visitbench.core.summary import CohortSummary
-from visitbench.evaluation.splitters import RandomSplits, Splitter
-from visitbench.planning.entrants import Terms, check_keys, class_of
+from visitbench.core.words import unique
+from visitbench.planning.entrants import Terms, check_keys, class_of, look_up, trained
+from visitbench.planning.imports import ScoreFile
+from visitbench.planning.reporting import suite_report
 from visitbench.planning.request import Request, prepare_cohorts
 from visitbench.planning.search import Search
 from visitbench.planning.serving import readable_by, why_not, why_not_for
 from visitbench.planning.settings import flatten
+from visitbench.planning.splitting import make_splits, split_settings
 from visitbench.planning.suite import suite_name
 from visitbench.store.cohorts import read_cohort, read_examples, write_split
-from visitbench.store.records import CohortRecord, Entrant, RunRecord
+from visitbench.store.records import CohortRecord, Entrant, RunRecord, SearchRecord
 from visitbench.store.store import Store
 
 
@@ -30,6 +33,8 @@ class Plan:
 
 def make_plan(request: Request, store: Store) -> Plan:
     suite, entrants = request.suite, _entrants(request)
+    for name in entrants:
+        split_settings(request, name)  # A mistyped one is refused before any file is read.
     summaries, skipped = prepare_cohorts(request, list(entrants), store)
     run = RunRecord(
         name=request.run_name,
@@ -41,18 +46,31 @@ def make_plan(request: Request, store: Store) -> Plan:
         cohorts=[_admit(request, name, found, entrants[name], store) for name, found in summaries.items()],
         skipped=skipped,
     )
+    imported = _import_files(run, store)
     earlier = store.run(run.name)
     _require_asked_models(request, run)
     _require_same_data(request, run, earlier, store)
+    run.report = suite_report(suite, run, store)
     searches = []
     for cohort in run.cohorts:
-        for entrant in cohort.models:
+        for entrant in (entrant for entrant in cohort.models if entrant.kind == "trained"):
             data = read_examples(store, cohort.summary.digest, entrant.inputs).digest
             searches += [
                 Search(run, cohort, entrant, data, at, suite.search_batch) for at in range(cohort.splits)
             ]
-    run.searches = [search.record for search in searches]
+    run.searches = [search.record for search in searches] + imported
     return Plan(run, searches, earlier)
+
+
+def _import_files(run: RunRecord, store: Store) -> list[SearchRecord]:
+    imported = []
+    for cohort in run.cohorts:
+        for entrant in [entrant for entrant in cohort.models if entrant.kind == "file"]:
+            imported += (found := ScoreFile(entrant.name, cohort, run.protocol, store).searches())
+            if not found:
+                cohort.models.remove(entrant)
+                cohort.left_out[entrant.name] = "has no rows for this cohort"
+    return imported
 
 
 def _terms(request: Request, cohort: str) -> Terms:
@@ -63,26 +81,24 @@ def _terms(request: Request, cohort: str) -> Terms:
 def _entrants(request: Request) -> dict[str, list[Entrant]]:
     """Each cohort's models. `--models` replaces the suite's lists, and skips the cohorts that none serves."""
     suite, entrants = request.suite, {}
-    refusals: dict[str, str] = {}
-    listed = [name for experiment in suite.cohorts.values() for name in experiment.models]
+    refusals: dict[str, list[str]] = {name: [] for name in trained(request.asked)}
     for cohort, experiment in suite.cohorts.items():
         task, terms = request.task(cohort), _terms(request, cohort)
         for layer in (*terms.defaults, *terms.layers):
-            check_keys(layer, [*request.models, *listed], request.cohort_keys)
+            check_keys(layer, [*request.asked, *suite.models], request.cohort_keys)
         offered = request.task_settings[cohort].inputs or task.inputs or CODES
-        reasons = {
-            name: why_not_for(class_of(name), task.objective, offered)
-            for name in request.models or experiment.models
-        }
+        names = request.asked or unique(experiment.models)
+        reasons = {name: why_not_for(class_of(name), task.objective, offered) for name in refusals}
         for name, reason in reasons.items():
-            refusals[name] = reason if refusals.get(name, reason) else ""
-        if not (request.models and all(reasons.values())):
+            refusals[name].append(reason)
+        serving = [name for name in names if not reasons.get(name) and look_up(name).kind != "ensemble"]
+        if serving or not refusals:
             # A model for another kind of data, asked for along with these, is not worth a remark here.
-            names = [n for n in reasons if not (request.models and reasons[n]) or _reads_some(n, offered)]
+            names = [name for name in names if not reasons.get(name) or _reads_some(name, offered)]
             entrants[cohort] = [terms.configure(name) for name in names]
-    for name in request.models:
-        if refusals[name]:
-            raise InputError(f"{name} {refusals[name]}, so it serves no cohort of this suite.")
+    for name, found in refusals.items():
+        if all(found):
+            raise InputError(f"{name} {found[-1]}, so it serves no cohort of this suite.")
     return entrants
 
 
@@ -90,37 +106,37 @@ def _reads_some(name: str, offered: Collection[str]) -> bool:
     return any(stream in offered for stream in readable_by(class_of(name)) if stream in STREAMS)
 
 
-def _splitter(request: Request, name: str) -> Splitter:
-    repeats, published = request.splits or request.suite.cohorts[name].splits, request.protocol == "published"
-    return RandomSplits(
-        repeats, request.suite.seed, published, published and "one split" in request.task(name).published
-    )
-
-
 def _admit(
     request: Request, name: str, summary: CohortSummary, configured: list[Entrant], store: Store
 ) -> CohortRecord:
     cohort, terms = read_cohort(store, summary.digest), _terms(request, name)
-    splits, design = _splitter(request, name).split(cohort)
-    entrants = [terms.enter(entrant, cohort.schema) for entrant in configured]
-    reasons = {
-        entrant.name: why_not(class_of(entrant.name), cohort.schema, entrant.inputs) for entrant in entrants
-    }
+    splits, design = make_splits(request, name, cohort, summary)
+    entrants = {entrant.name: entrant for entrant in configured}
+    reasons = {}
+    for model in trained(entrants):
+        entrants[model] = terms.enter(entrants[model], cohort.schema)
+        reasons[model] = why_not(class_of(model), cohort.schema, entrants[model].inputs)
+    members = [entrants[model] for model, reason in reasons.items() if not reason]
+    for entrant in configured:
+        if entrant.kind == "ensemble":
+            read = [one for one in cohort.schema.inputs if any(one in member.inputs for member in members)]
+            entrants[entrant.name] = entrant.model_copy(update={"inputs": tuple(read)})
+            reasons[entrant.name] = "needs two other models in the run" if len(members) < 2 else ""
     return CohortRecord(
         name=name,
         settings=request.task_settings[name].model_dump(mode="json"),
         summary=summary,
         design=design,
         rows=[write_split(store, split) for split in splits],
-        models=[entrant for entrant in entrants if not reasons[entrant.name]],
-        left_out={name: reason for name, reason in reasons.items() if reason},
+        models=[entrant for model, entrant in entrants.items() if not reasons.get(model)],
+        left_out={model: reason for model, reason in reasons.items() if reason},
     )
 
 
 def _require_asked_models(request: Request, run: RunRecord) -> None:
-    admitted = {model.name for cohort in run.cohorts for model in cohort.models}
+    admitted = run.models
     reasons = {name: reason for cohort in run.cohorts for name, reason in cohort.left_out.items()}
-    for name in request.models or ([] if admitted else reasons):
+    for name in request.asked or ([] if admitted else reasons):
         if name not in admitted:
             reason = reasons.get(name) or f"has no cohort. {next(iter(run.skipped.values())).rstrip('.')}"
             raise InputError(f"{name} {reason}.")

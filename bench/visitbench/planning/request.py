@@ -17,7 +17,9 @@ from visitbench.core.names import PUBLISHED, Protocol
 from visitbench.core.settings import TaskSettings
 from visitbench.core.summary import CohortSummary
 from visitbench.core.task import TASKS, CohortRequest, Task, load_task
-from visitbench.core.words import listed
+from visitbench.core.words import listed, unique
+from visitbench.planning.catalog import MODELS
+from visitbench.planning.naming import matching
 from visitbench.planning.settings import SUITE_KEYS, Settings, cohort_settings, flatten
 from visitbench.planning.suite import Suite, load_suite, suite_name, validated
 from visitbench.store.records import Strategy
@@ -40,6 +42,7 @@ class Request:
     trials: int | None = None
     settings: Settings = field(default_factory=dict)
     protocol: Protocol = "clean"
+    test_data: Sequence[Path] = ()
 
     def __post_init__(self) -> None:
         if self.protocol not in get_args(Protocol):
@@ -61,6 +64,13 @@ class Request:
         if not re.fullmatch(r"[^./\\\0][^/\\\0]{0,99}", name):
             raise InputError(f"'{name}' cannot name a results folder. Give a plain --name, such as site-b.")
         return name.removesuffix(PUBLISHED) + PUBLISHED if self.protocol == "published" else name
+
+    @cached_property
+    def asked(self) -> list[str]:
+        """`models`, with the whole name of any that the suite lists."""
+        return unique(
+            name if name in MODELS else matching(name, self.suite.models) or name for name in self.models
+        )
 
     @property
     def simulated(self) -> bool:
@@ -124,11 +134,12 @@ def prepare_cohorts(
     """Build or find these cohorts. Also returns the optional ones that the data lacks, with the reason."""
     request.task_settings  # noqa: B018  (a bad setting is refused before any file is read)
     data = _data(request, store)
+    test_data = find_data(request.test_data) if request.test_data else ()
     summaries: dict[str, CohortSummary] = {}
     skipped: dict[str, str] = {}
     for name in names:
         task, settings = request.suite.cohorts[name].task, request.task_settings[name]
-        cohort_request = CohortRequest(task, data, settings, request.reference, request.protocol)
+        cohort_request = CohortRequest(task, data, settings, request.reference, request.protocol, test_data)
         try:
             summaries[name] = resolve(PREPARE)(cohort_request, store.cohorts)
         except TaskUnavailableError as error:

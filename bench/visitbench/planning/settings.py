@@ -6,12 +6,13 @@ from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from visitbench.core.errors import InputError
+from visitbench.core.words import split_list
 
 Settings = Mapping[str, Any]
 """Values by dotted key: `epochs`, `arci.heads` or `cohort.repeats`."""
 
 SUITE_KEYS = ("search_batch", "simulate", "trials_per_gpu", "gpus_per_trial")
-COHORT = "cohort."
+COHORT, SPLIT = "cohort.", "split."
 
 
 def parse_settings(pairs: Iterable[str]) -> dict[str, Any]:
@@ -34,11 +35,6 @@ def flatten(table: Mapping[str, Any]) -> dict[str, Any]:
         inner = {f".{k}": v for k, v in flatten(value).items()} if isinstance(value, dict) else {"": value}
         flat |= {key + rest: leaf for rest, leaf in inner.items()}
     return flat
-
-
-def split_list(text: str) -> list[str]:
-    """Split at commas outside brackets."""
-    return [item.strip() for item in re.split(r",(?![^\[]*\])", text) if item.strip()]
 
 
 def parse_model(name: str) -> tuple[str, dict[str, Any]]:

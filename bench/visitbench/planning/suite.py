@@ -8,7 +8,8 @@ from typing import Any, Literal, TypeVar
 from pydantic import BaseModel, Field, ValidationError, field_validator
 
 from visitbench.core.errors import InputError, unknown
-from visitbench.store.records import Strategy
+from visitbench.core.words import unique
+from visitbench.store.records import ReportSettings, Strategy
 
 BUILT_IN = Path(__file__).with_name("suites")
 Validated = TypeVar("Validated", bound=BaseModel)
@@ -50,6 +51,11 @@ class Suite(BaseModel, frozen=True, extra="forbid"):
     """As `--set`."""
     defaults: dict[str, Any] = {}
     """As `set`, but a search starts from these values instead of keeping them."""
+    report: ReportSettings = ReportSettings()
+
+    @property
+    def models(self) -> list[str]:
+        return unique(name for experiment in self.cohorts.values() for name in experiment.models)
 
 
 def built_in_suites() -> dict[str, Path]:
@@ -92,7 +98,8 @@ def validated(kind: type[Validated], values: Mapping[str, Any], where: str) -> V
     if fault["type"] == "literal_error" and (lowered := _lowered(values, path)) != values:
         return validated(kind, lowered, where)
     if fault["type"] == "extra_forbidden":
-        keys = (Experiment if kind is Suite and len(path) > 1 else kind).model_fields
+        inner: type[BaseModel] = ReportSettings if path[0] == "report" else Experiment
+        keys = (inner if kind is Suite and len(path) > 1 else kind).model_fields
         raise InputError(f"{where}: {unknown('key', path[-1], keys)}")
     got = f", not {fault['input']!r}" if path and fault["type"] != "missing" else ""
     message = fault["msg"].removeprefix("Value error, ").rstrip(".")

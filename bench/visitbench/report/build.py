@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from visitbench.core.files import new_file
 from visitbench.core.names import PUBLISHED
 from visitbench.report.contents import Exhibit, chapter
+from visitbench.report.findings import findings
 from visitbench.report.formats import latex, markdown, spreadsheet
 from visitbench.report.pages import render_page
 from visitbench.report.papers.joined import side_by_side
@@ -21,18 +23,23 @@ PAGE = "report.html"
 _FORMATS = {"tex": latex.render, "md": markdown.render, "csv": spreadsheet.render}
 
 
-def write_report(runs: Sequence[tuple[Results, Sequence[CohortScores]]], joined: bool = True) -> list[Path]:
-    """Returns the pages. With `joined`, runs that a paper shows side by side are also put so."""
+class Report(NamedTuple):
+    page: Path
+    tables: list[Table]
+
+
+def write_report(runs: Sequence[tuple[Results, Sequence[CohortScores]]], joined: bool = True) -> list[Report]:
+    """With `joined`, runs that a paper shows side by side are also put so."""
     studies = {results.run.name: studies_of(scores) for results, scores in runs}
-    pages = []
+    reports = []
     for results, scores in runs:
         write_outputs(results, scores)
         partner = _partner_name(results)
         partners = studies.get(partner) or _load(results, partner, scores[0].corrected)
         partners = [study for study in partners if study.run.protocol != results.run.protocol]
         shared = list(side_by_side(studies[results.run.name], list(studies.values()))) if joined else []
-        pages.append(_write(results, studies[results.run.name], partners, shared))
-    return pages
+        reports.append(_write(results, studies[results.run.name], partners, shared))
+    return reports
 
 
 def _partner_name(results: Results) -> str:
@@ -46,14 +53,19 @@ def _load(beside: Results, name: str, corrected: bool) -> list[Study]:
     return studies_of(score_run(Results.of(beside.store, run), corrected))
 
 
-def _write(results: Results, studies: list[Study], partners: list[Study], shared: list[Table]) -> Path:
+def _write(results: Results, studies: list[Study], partners: list[Study], shared: list[Table]) -> Report:
     by_name = {study.cohort.name: study for study in studies}
     overview = [statistics("cohorts", by_name), *shared]
     chapters = [chapter(study, partners) for study in studies]
     exhibits = [*overview, *(exhibit for found in chapters for exhibit in found.exhibits)]
     files = dict(file for exhibit in exhibits for file in _files(exhibit))
     files[PAGE] = render_page(
-        PAGE, run=results.run, caveats=attributed_caveats(by_name), overview=overview, chapters=chapters
+        PAGE,
+        run=results.run,
+        findings=list(map(findings, studies)),
+        caveats=attributed_caveats(by_name),
+        overview=overview,
+        chapters=chapters,
     ).encode()
 
     paths = {results.folder / name: content for name, content in files.items()}
@@ -62,7 +74,7 @@ def _write(results: Results, studies: list[Study], partners: list[Study], shared
     for path, content in paths.items():
         with new_file(path) as draft:
             draft.write_bytes(content)
-    return results.folder / PAGE
+    return Report(results.folder / PAGE, [exhibit for exhibit in exhibits if isinstance(exhibit, Table)])
 
 
 def _files(exhibit: Exhibit) -> Iterator[tuple[str, bytes]]:

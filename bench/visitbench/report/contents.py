@@ -4,6 +4,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from visitbench.report.figures.canvas import Drawing, styled
+from visitbench.report.figures.flow import flow
+from visitbench.report.figures.groups import groups_figure
+from visitbench.report.figures.reliability import reliability_figure
 from visitbench.report.figures.roc import roc
 from visitbench.report.figures.scores import scores
 from visitbench.report.figures.training import cost, learning_curves, search_progress
@@ -13,10 +16,12 @@ from visitbench.report.papers.printed import beside_paper
 from visitbench.report.papers.sweeps import heads, losses
 from visitbench.report.study import Study
 from visitbench.report.table import Table
-from visitbench.report.tables.audits import controls, protocols
+from visitbench.report.tables.audits import controls, ours_against_each, protocols
 from visitbench.report.tables.cohorts import filters
+from visitbench.report.tables.groups import groups, sites
+from visitbench.report.tables.population import population
 from visitbench.report.tables.scores import further_tables, main_tables
-from visitbench.report.tables.settings import hyperparameters
+from visitbench.report.tables.settings import ensemble_weights, hyperparameters
 
 Exhibit = Table | Drawing
 
@@ -45,14 +50,16 @@ def chapter(study: Study, partners: Sequence[Study]) -> Chapter:
     audit = protocols(study, partner) if partner else None
     with styled():
         sections: dict[str, Iterable[Exhibit | None]] = {
-            "Results": [scores(study), *main_tables(study), *beside_paper(study)],
-            "Checks": [controls(study), audit, *further_tables(study)],
+            "Results": [scores(study), *main_tables(study), *ours_against_each(study), *beside_paper(study)],
+            "Groups": [*sites(study), *groups(study), groups_figure(study)],
+            "Checks": [controls(study), audit, *further_tables(study), reliability_figure(study)],
             "Inside the models": [draw(study) for draw in (roc, heads, losses, heads_and_intents)],
             "Training": [
                 *(draw(study) for draw in (learning_curves, search_progress, cost)),
-                hyperparameters(study) if study.models else None,
+                hyperparameters(study) if any(model.kind == "trained" for model in study.models) else None,
+                ensemble_weights(study),
             ],
-            "Cohort": [filters(study)],
+            "Cohort": [population(study), flow(study), filters(study)],
         }
     filled = {name: found for name, exhibits in sections.items() if (found := [*filter(None, exhibits)])}
     return Chapter(study, filled, remarks, methods(study))

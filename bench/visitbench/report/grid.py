@@ -40,10 +40,14 @@ def mean_cell(
 
 
 def compared(
-    study: Study, samples: Mapping[str, BySplit], sign: int, digits: int = DIGITS
+    study: Study, samples: Mapping[str, BySplit], sign: int, digits: int = DIGITS, planned: int | None = None
 ) -> dict[str, Cell]:
     """Each model's mean, tested against the best of them. Where all are equal, none is the best."""
-    cells = {name: mean_cell(study, found.values(), digits=digits) for name, found in samples.items()}
+    cells = {
+        name: mean_cell(study, own.values(), planned=planned, digits=digits) for name, own in samples.items()
+    }
+    apart = {model.name for model in study.entrants if not study.competes(model)}
+    samples = {name: found for name, found in samples.items() if name not in apart}
     best = best_of(samples, sign) if sign else None
     if best is None:
         return cells
@@ -83,8 +87,9 @@ def measure(study: Study, models: Sequence[Entrant], name: str, group: str = "")
     return Measure(Column(title + _ARROWS[metric.direction], group or metric.group), list(cells.values()))
 
 
-def model_row(model: Entrant, cells: Iterable[Cell], mark: str = "") -> Row:
-    return Row([Cell(model.title, mark=mark), *cells], _SECTIONS.get(model.role, model.role), model.name)
+def model_row(study: Study, model: Entrant, cells: Iterable[Cell], mark: str = "") -> Row:
+    section = _SECTIONS.get(model.role, model.role)
+    return Row([Cell(model.title, mark=mark), *cells], section, model.name, model in study.ours)
 
 
 def _marks(study: Study, model: Entrant, control: Entrant | None) -> str:
@@ -110,14 +115,18 @@ def score_table(
 ) -> Table:
     control = study.best("control") if against_control else None
     rows = [
-        model_row(model, (found.cells[place] for found in measures), _marks(study, model, control))
+        model_row(study, model, (found.cells[place] for found in measures), _marks(study, model, control))
         for place, model in enumerate(models)
     ]
     key = legend(study, rows)
     if control and any(BELOW_CONTROL in row.cells[0].mark for row in rows):
         key.append(control_note(study, control.title))
     columns = [METHOD, *(found.column for found in measures)]
-    notes = unique([*key, study.tuning, study.reading(models), *notes, *study.absences])
+    if not all(map(study.competes, models)):
+        key.append("The ensemble includes our model, so it is neither marked nor tested.")
+    notes = unique(
+        [*key, study.tuning, study.reading(models), *notes, *study.imports(models), *study.absences]
+    )
     return Table(study.stem(kind), title, study.provenance, columns, rows, notes, study.caveats)
 
 
@@ -146,3 +155,14 @@ def legend(study: Study, rows: Sequence[Row]) -> list[str]:
     if any(cell.text == NOT_AVAILABLE for cell in cells):
         found.append(f"{NOT_AVAILABLE}: not available.")
     return found
+
+
+def by_row(
+    study: Study, name: str, title: str, heads: Sequence[Column], rows: Sequence[Row], notes: Sequence[str]
+) -> Table:
+    """A table whose last columns are `study.few`, which are compared within each row."""
+    columns = [*heads, *(Column(model.title) for model in study.few)]
+    notes = [*notes, *(note.replace("each column", "each row") for note in legend(study, rows))]
+    if len(study.few) < len(study.models):
+        notes.append("The best model of each kind is shown; the run's CSV files have them all.")
+    return Table(name, title, study.provenance, columns, rows, notes, study.caveats)

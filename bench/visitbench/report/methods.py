@@ -18,8 +18,6 @@ def _cohort(study: Study) -> list[str]:
         f"We studied {counted(summary.patients, 'patient')} ({study.source}), with {listed(sizes)}.",
         *summary.wording.methods,
     ]
-    if study.token_cut:
-        found.append(f"Models on word vectors or BERT read {study.token_cut} of each note.")
     if study.models:
         found += [
             f"We compared {listed(model.title for model in study.models)}.",
@@ -42,7 +40,11 @@ def _choices(study: Study) -> list[str]:
         ]
     if run.scoring == "clean" and study.scores.bars:
         found.append(f"Every model was barred from a {study.label} that the patient had had.")
-    return [*found, study.objective.thresholds[run.scoring].sentence]
+    if any(model.kind == "ensemble" for model in study.models):
+        found.append(
+            f"The ensemble was a weighted mean of the other models, chosen greedily by {patients} {metric}."
+        )
+    return [*found, *study.imports(study.models), study.objective.thresholds[run.scoring].sentence]
 
 
 def _statistics(study: Study) -> str:

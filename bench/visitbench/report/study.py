@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -14,6 +14,7 @@ from visitbench.evaluation.comparisons import best_of
 from visitbench.evaluation.intervals import Sample
 from visitbench.evaluation.metrics import Score
 from visitbench.evaluation.objectives import OBJECTIVES, Objective
+from visitbench.report.lineup import lineup, ours_of
 from visitbench.results.runs import Results, SearchResult
 from visitbench.results.scores import CohortScores
 from visitbench.store.records import FORMAT, CohortRecord, Entrant, Role, RunRecord, Trial
@@ -29,7 +30,7 @@ _FORMAT_1_CAVEAT = (
     "their ATC "
     "classes. Run the suite again for today's rules."
 )
-_WHOLE_NOTE_CONTROL = "tfidf"
+_MOST_OURS, _SIDE_BY_SIDE = 3, 6
 
 
 def data_caveats(run: RunRecord, cohort: CohortRecord) -> list[str]:
@@ -40,6 +41,15 @@ def data_caveats(run: RunRecord, cohort: CohortRecord) -> list[str]:
     if run.format < FORMAT:
         caveats.append(_FORMAT_1_CAVEAT)
     return caveats
+
+
+def _by_model(what: str, titles: Mapping[str, list[str]]) -> str:
+    """A sentence that gives each value with its models. The commonest needs none, if they are many."""
+    if len(titles) < 2:
+        return "".join(f"{what}: {value}." for value in titles)
+    usual, *others = sorted(titles, key=lambda value: -len(titles[value]))
+    first, *rest = (f"{value} for {listed(titles[value])}" for value in (usual, *others))
+    return f"{what}: {f'{usual}, but' if len(titles[usual]) > 2 else f'{first};'} {'; '.join(rest)}."
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +78,12 @@ class Study:
 
     @property
     def headline(self) -> tuple[str, ...]:
-        return self.objective.headline
+        return tuple(self.scores.picked[:3]) or self.objective.headline
+
+    @property
+    def shown_metrics(self) -> Sequence[str]:
+        """Those that get a table of their own for each comparison."""
+        return self.scores.picked or [self.main_metric]
 
     @property
     def main_metric(self) -> str:
@@ -104,10 +119,25 @@ class Study:
     # Models
 
     @cached_property
+    def entrants(self) -> list[Entrant]:
+        """All of the cohort's, as the report presents them."""
+        return lineup(self.cohort.models, self.scores.settings)
+
+    @cached_property
+    def ours(self) -> list[Entrant]:
+        """Our model and then its ablations; empty without `--ours`."""
+        by_name = {model.name: model for model in self.entrants}
+        return [by_name[name] for name in ours_of(self.cohort.models, self.scores.settings)]
+
+    @cached_property
     def models(self) -> list[Entrant]:
-        """Those of the main tables: all but the variants of a model that also ran unchanged."""
-        plain = {model.id for model in self.cohort.models if not model.variant}
-        return [model for model in self.cohort.models if not (model.variant and model.id in plain)]
+        """Those of the main tables: all but the variants of another's model that also ran unchanged."""
+        plain = {model.id for model in self.entrants if not model.variant}
+        return [m for m in self.entrants if m in self.ours or not (m.variant and m.id in plain)]
+
+    def competes(self, model: Entrant) -> bool:
+        """An ensemble holds our model, so it is no rival to it."""
+        return not (self.ours and model.role == "ensemble")
 
     def best(self, *roles: Role) -> Entrant | None:
         """By the main metric, among the main tables' models with these roles."""
@@ -117,23 +147,39 @@ class Study:
 
     @cached_property
     def featured(self) -> list[Entrant]:
-        """The best model of each kind, for where there is no room for all."""
-        found = [self.best("proposed") or self.best("ablation"), self.best("user"), self.best("baseline")]
-        return [model for model in (*found, self.best("control")) if model]
+        """Ours and the best model of each other kind, for where there is no room for all."""
+        leading = None if self.ours else self.best("proposed") or self.best("ablation")
+        found = [
+            *self.ours[:_MOST_OURS],
+            leading,
+            self.best("user"),
+            self.best("baseline"),
+            self.best("control"),
+        ]
+        return [model for model in found if model and self.scores.entries[model.name]]
+
+    @property
+    def few(self) -> list[Entrant]:
+        """All of the models if they fit side by side, or else the featured ones, in the tables' order."""
+        return [model for model in self.models if len(self.models) <= _SIDE_BY_SIDE or model in self.featured]
 
     def note_configs(self, key: str) -> list[tuple[Entrant, dict[str, Any]]]:
         """The chosen configurations that have this key, of the models that read notes."""
         return [
             (model, config)
-            for model in self.cohort.models
+            for model in self.entrants
             for config in [trial.spec.config for trial in self.chosen(model).values()] or [model.config]
             if NOTES in model.inputs and key in config
         ]
 
     # Words
 
-    def stem(self, kind: str) -> str:
-        return f"{slug(self.cohort.name)}-{kind}"
+    def stem(self, kind: str, metric: str = "") -> str:
+        """The first of `shown_metrics` adds nothing to it."""
+        further = (
+            f"-{slug(metric.replace('@', '-').replace('_', '-'))}" if metric in self.shown_metrics[1:] else ""
+        )
+        return f"{slug(self.cohort.name)}-{kind}{further}"
 
     @property
     def source(self) -> str:
@@ -147,15 +193,18 @@ class Study:
     def label(self) -> str:
         return self.cohort.summary.wording.label
 
-    @property
-    def token_cut(self) -> str:
-        """How much of a note the models with a `max_tokens` read; empty if there are none."""
-        cuts = sorted({config["max_tokens"] for _, config in self.note_configs("max_tokens")})
-        return (
-            f"the first {' to '.join(unique(f'{cut:,}' for cut in (cuts[0], cuts[-1])))} tokens"
-            if cuts
-            else ""
-        )
+    @cached_property
+    def token_cuts(self) -> dict[str, int | None]:
+        """How many tokens of a note each model reads, where it has a `max_tokens`; None for all."""
+        return {model.name: config["max_tokens"] for model, config in self.note_configs("max_tokens")}
+
+    def note_reading(self, models: Sequence[Entrant]) -> str:
+        """How much of each note these models read."""
+        readers = defaultdict(list)
+        for model in (model for model in models if model.name in self.token_cuts):
+            cut = self.token_cuts[model.name]
+            readers[f"its first {cut:,} tokens" if cut else "the whole"].append(model.title)
+        return _by_model("Read of each note", readers)
 
     @property
     def setting(self) -> str:
@@ -206,11 +255,9 @@ class Study:
         """What each of these models read."""
         readers = defaultdict(list)
         for model in models:
-            if model.inputs:
+            if model.inputs and model.kind == "trained":
                 readers[listed(model.inputs)].append(model.title)
-        if len(readers) < 2:
-            return "".join(f"Inputs: {inputs}." for inputs in readers)
-        return f"Inputs: {'; '.join(f'{inputs} for {listed(titles)}' for inputs, titles in readers.items())}."
+        return " ".join(unique([_by_model("Inputs", readers), self.note_reading(models)]))
 
     @property
     def provenance(self) -> str:
@@ -222,10 +269,40 @@ class Study:
             [
                 *data_caveats(self.run, self.cohort),
                 *self.departures,
-                self._unequal_reading(),
                 self._shortfall(),
             ]
         )
+
+    @property
+    def warnings(self) -> list[str]:
+        """The caveats without which a figure would mislead, wherever it is pasted."""
+        return unique(
+            [
+                "Simulated patients: these results say nothing about real ones."
+                if self.cohort.summary.simulated
+                else "",
+                _PUBLISHED_CAVEAT if self.run.protocol == "published" else "",
+                "Made by the rules of visitbench 0.1." if self.run.format < FORMAT else "",
+                self._shortfall(),
+            ]
+        )
+
+    def imports(self, models: Sequence[Entrant]) -> list[str]:
+        """What must be said of the models whose scores came from a file."""
+        found = []
+        for model in (model for model in models if model.kind == "file"):
+            trials = self.chosen(model).values()
+            found.append(f"{model.title}: scores from a file, so what its model was shown is not checked.")
+            if any(trial.threshold is not None for trial in trials):
+                found.append(
+                    f"{model.title} lacks some validation examples, so its threshold is 0.5, not tuned."
+                )
+            if ignored := max((trial.ignored_rows for trial in trials), default=0):
+                found.append(
+                    f"{model.title}: up to {counted(ignored, 'row')} of no scored visit and label were "
+                    "ignored."
+                )
+        return found
 
     @property
     def absences(self) -> list[str]:
@@ -245,11 +322,3 @@ class Study:
         parts = [f"{missing} of {len(searches)} model and split pairs have no result"] if missing else []
         parts += [f"{counted(failed, 'trial')} failed"] if failed else []
         return f"Incomplete: {listed(parts)}." if parts else ""
-
-    def _unequal_reading(self) -> str:
-        if not (self.token_cut and any(model.id == _WHOLE_NOTE_CONTROL for model in self.cohort.models)):
-            return ""
-        return (
-            f"The {_WHOLE_NOTE_CONTROL} control reads each whole note, but models on word vectors or BERT "
-            f"read only {self.token_cut} (max_tokens), so they are not compared on the same text."
-        )

@@ -1,7 +1,7 @@
 """The one table model. Its text is plain; each format escapes it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 
 from visitbench.evaluation.intervals import Interval
@@ -67,6 +67,12 @@ class Row:
     """A rule is drawn where this changes."""
     model: str = ""
     """The row's model, as `--models` and `scores.csv` name it."""
+    ours: bool = False
+
+    @property
+    def shown(self) -> list[Cell]:
+        """With our models' names in bold, for formats without colour."""
+        return [replace(self.cells[0], bold=True) if self.ours else self.cells[0], *self.cells[1:]]
 
 
 @dataclass(frozen=True)

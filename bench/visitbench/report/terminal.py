@@ -1,7 +1,7 @@
-"""The main score tables, for a terminal or a log file."""
+"""Each cohort's main table, for a terminal or a log file."""
 
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from itertools import groupby, islice
 from math import ceil
 
 from rich import box
@@ -26,36 +26,30 @@ def print_results(console: Console, results: Results, scores: Sequence[CohortSco
     def say(words: str, style: str = "") -> None:
         _print(console, _text(console, words, style))
 
-    explained: set[str] = set()
+    said: set[str] = set()
     for study in studies_of(scores):
-        tables = list(main_tables(study))
+        tables = list(islice(main_tables(study), 1))
         console.print()
-        say(study.setting, "bold")
-        say(study.averaging)
-        for caveat in study.caveats:
-            say(caveat, "yellow")
-        for table in tables:
-            for part in _parts(console, table):
-                console.print()
-                _print(console, part)
+        say(f"{study.setting} {study.averaging}", "bold")
+        for part in (part for table in tables for part in _parts(console, table)):
+            console.print()
+            _print(console, part)
         console.print()
-        for note in _notes(study, tables, explained):
-            say(note, "dim")
-        explained.update(line for table in tables for line in legend(study, table.rows))
-        for absence in study.absences:
-            say(absence, "yellow")
+        notes = [note for table in tables for note in _notes(study, table)]
+        for line in (line for line in (*notes, *study.absences, *study.caveats) if line not in said):
+            say(line, "dim" if line in notes else "yellow")
+            said.add(line)
     for name, reason in results.run.skipped.items():
         console.print()
         say(f"Skipped cohort {name}: {sentence(reason)}", "yellow")
 
 
-def _notes(study: Study, tables: Sequence[Table], explained: set[str]) -> list[str]:
-    """The tables' notes, in the terminal's terms: a star for bold, and models by ID."""
-    reworded = {BOLD_NOTE: "* The best."}
-    if control := study.best("control"):
-        reworded[control_note(study, control.title)] = control_note(study, control.name)
-    notes = unique(note for table in tables for note in table.notes)
-    return [reworded.get(note, note) for note in notes if note not in {*explained, *study.absences}]
+def _notes(study: Study, table: Table) -> list[str]:
+    """What the marks mean, in the terminal's terms: a star for bold, and models by ID."""
+    notes = ["* The best." if note == BOLD_NOTE else note for note in legend(study, table.rows)]
+    if (control := study.best("control")) and control_note(study, control.title) in table.notes:
+        notes.append(control_note(study, control.name))
+    return unique([*notes, study.tuning, study.note_reading(study.models), *study.imports(study.models)])
 
 
 def _print(console: Console, content: Text | RichTable) -> None:

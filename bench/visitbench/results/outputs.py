@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from visitbench.core.files import write_text
+from visitbench.results.groups import GroupRow, group_rows
 from visitbench.results.runs import Results
 from visitbench.results.scores import CohortScores, ScoreRow, SummaryRow, score_rows, summary_rows
 from visitbench.store.records import SearchRecord, Trial
@@ -40,13 +41,17 @@ def csv_text(rows: Iterable[Sequence[object]]) -> str:
 
 
 def write_outputs(results: Results, scored: Sequence[CohortScores]) -> None:
-    """Write the three CSV files and the manifest, and remove a report that they outdate."""
+    """Write the CSV files and the manifest, and remove a report that they outdate."""
     trials = (_trial_row(search.record, trial) for search in results.searches for trial in search.trials)
     scores, path = csv_text([ScoreRow._fields, *score_rows(scored)]), results.folder / "scores.csv"
     if not path.is_file() or path.read_bytes() != scores.encode():
         replace_report(results.store.run_folder(results.run.name), results.folder, [])
     write_text(path, scores)
     write_text(results.folder / "summary.csv", csv_text([SummaryRow._fields, *summary_rows(scored)]))
+    if any(cohort.settings.groups for cohort in scored):
+        write_text(results.folder / "groups.csv", csv_text([GroupRow._fields, *group_rows(scored)]))
+    else:
+        (results.folder / "groups.csv").unlink(missing_ok=True)
     write_text(results.folder / "trials.csv", csv_text([_TRIAL_COLUMNS, *trials]))
     write_text(
         results.folder / "manifest.json", results.run.model_dump_json(indent=2, exclude=_PRIVATE) + "\n"

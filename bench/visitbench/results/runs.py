@@ -23,10 +23,13 @@ class SearchResult:
     """Its finished trials, in the search's order."""
 
     @property
+    def over(self) -> bool:
+        return self.record.last_asked and len(self.trials) + len(self.record.failed) >= len(self.record.keys)
+
+    @property
     def chosen(self) -> Trial | None:
         """The best trial on validation, once the search is over, so that budgets are always equal."""
-        over = self.record.last_asked and len(self.trials) + len(self.record.failed) >= len(self.record.keys)
-        return best_trial(self.trials) if over else None
+        return best_trial(self.trials) if self.over else None
 
 
 @dataclass(frozen=True)

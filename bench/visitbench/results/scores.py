@@ -1,25 +1,24 @@
 """A run's test scores: derived from its entries, kept in the cache, and averaged over splits."""
 
-import json
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from visitbench.core.code import code_digest
-from visitbench.core.fingerprints import digest_of
+from visitbench.core.cohort import Cohort
 from visitbench.core.schema import Schema
+from visitbench.core.split import Split
+from visitbench.core.words import unique
 from visitbench.evaluation.choosing import bars
 from visitbench.evaluation.intervals import Interval, Sample, mean_interval
 from visitbench.evaluation.metrics import Metric, Score, terms_of
-from visitbench.evaluation.objectives import OBJECTIVES
+from visitbench.evaluation.objectives import OBJECTIVES, find_metric
+from visitbench.results.cache import recalled
 from visitbench.results.entries import Entry, entries_of
 from visitbench.results.runs import Results
-from visitbench.store.cohorts import read_cohort
-from visitbench.store.records import CohortRecord
-from visitbench.store.sealed import read_sealed, write_sealed
+from visitbench.store.cohorts import read_cohort, read_split
+from visitbench.store.records import CohortRecord, ReportSettings
 
 _FOLDS = 20
 
@@ -43,13 +42,6 @@ class SummaryRow(NamedTuple):
     splits: int
 
 
-class EntryScores(NamedTuple):
-    scores: dict[str, Score]
-    """By metric, for those that are defined."""
-    thresholds: tuple[float, float]
-    """The lowest and the highest."""
-
-
 def standard_metrics(schema: Schema) -> list[Metric]:
     return OBJECTIVES[schema.objective].standard(schema)
 
@@ -60,20 +52,20 @@ def folds_of(patients: np.ndarray) -> np.ndarray:
     return (np.random.default_rng(0).permutation(len(distinct)) % _FOLDS)[numbers]
 
 
-def score_entry(entry: Entry, metrics: Sequence[Metric], resampled: bool = False) -> EntryScores:
-    """Each metric is computed once for each version of its code."""
-    version = code_digest("visitbench.results.scores:score_entry")
-    path = entry.store.cache / "scores" / f"{digest_of([entry.key, version, resampled])}.json"
-    thresholds, known = json.loads(read_sealed(path) or "[null, {}]")
-    if missing := [metric for metric in metrics if metric.name + metric.version not in known]:
-        terms = terms_of(missing, entry.tested())
+def score_entry(entry: Entry, metrics: Sequence[Metric], resampled: bool = False) -> dict[str, Score]:
+    """By metric, for those that are defined."""
+    by_name = {metric.name: metric for metric in metrics}
+
+    def compute(names: list[str]) -> dict[str, Score | None]:
+        terms = terms_of([by_name[name] for name in names], entry.tested())
         folds = folds_of(entry.examples("test").patients) if resampled else None
-        known |= {metric.name + metric.version: metric.score(terms[metric.name], folds) for metric in missing}
-        thresholds = float(np.min(entry.threshold)), float(np.max(entry.threshold))
-        with suppress(OSError):  # A folder that may only be read can still be scored.
-            write_sealed(path, json.dumps([thresholds, known]))
-    found = {metric.name: known[metric.name + metric.version] for metric in metrics}
-    return EntryScores({name: Score(*score) for name, score in found.items() if score}, thresholds)
+        return {name: by_name[name].score(terms[name], folds) for name in names}
+
+    kept = [metric.name for metric in metrics if metric.kept]
+    found = recalled(entry.store, f"{__name__}:score_entry", [entry.key, resampled], kept, compute)
+    if len(kept) < len(by_name):
+        found |= compute([name for name in by_name if name not in kept])
+    return {name: Score(*found[name]) for name in by_name if found[name]}
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,24 +77,32 @@ class CohortScores:
     metrics: Mapping[str, Metric]
     entries: Mapping[str, Mapping[int, Entry]]
     """By model and split, as is `scored`."""
-    scored: Mapping[str, Mapping[int, EntryScores]]
+    scored: Mapping[str, Mapping[int, Mapping[str, Score]]]
     corrected: bool
     """Whether intervals allow for the overlap between splits. Tests always do."""
+    settings: ReportSettings
+    picked: Sequence[str]
+    """The metrics that were asked for and suit this cohort."""
+
+    @property
+    def data(self) -> Cohort:
+        return read_cohort(self.results.store, self.cohort.summary.digest)
+
+    def split(self, number: int) -> Split:
+        return read_split(self.results.store, self.cohort.rows[number])
 
     @property
     def schema(self) -> Schema:
-        return read_cohort(self.results.store, self.cohort.summary.digest).schema
+        return self.data.schema
 
     @property
     def bars(self) -> bool:
-        return bars(
-            read_cohort(self.results.store, self.cohort.summary.digest).examples, self.results.run.scoring
-        )
+        return bars(self.data.examples, self.results.run.scoring)
 
     def of(self, model: str, metric: str) -> dict[int, Score]:
         """By split."""
         found = self.scored.get(model, {}).items()
-        return {split: entry.scores[metric] for split, entry in found if metric in entry.scores}
+        return {split: scores[metric] for split, scores in found if metric in scores}
 
     def sample(self, score: Score) -> Sample:
         return (
@@ -117,8 +117,8 @@ class CohortScores:
 
     def score_rows(self) -> Iterator[ScoreRow]:
         for model, by_split in self.scored.items():
-            for split, entry in by_split.items():
-                for metric, score in entry.scores.items():
+            for split, scores in by_split.items():
+                for metric, score in scores.items():
                     yield ScoreRow(self.cohort.name, model, split, metric, score.value, score.n)
 
     def summary_rows(self) -> Iterator[SummaryRow]:
@@ -131,20 +131,29 @@ class CohortScores:
                     )
 
 
-def score_run(results: Results, corrected: bool = True) -> list[CohortScores]:
-    found = []
-    for cohort in results.run.cohorts:
-        metrics = standard_metrics(read_cohort(results.store, cohort.summary.digest).schema)
-        entries, resampled = (
-            entries_of(results, cohort),
-            cohort.design.resamples_patients or bool(cohort.design.names),
-        )
-        scored = {
-            model: {split: score_entry(entry, metrics, resampled) for split, entry in by_split.items()}
-            for model, by_split in entries.items()
+def score_cohort(
+    results: Results, cohort: CohortRecord, corrected: bool, settings: ReportSettings
+) -> CohortScores:
+    schema, design = read_cohort(results.store, cohort.summary.digest).schema, cohort.design
+    picked = [metric for name in settings.metrics if (metric := find_metric(schema, name))]
+    metrics = {metric.name: metric for metric in (*standard_metrics(schema), *picked)}
+    entries, resampled = entries_of(results, cohort), design.resamples_patients or bool(design.names)
+    scored = {
+        model: {
+            split: score_entry(entry, [*metrics.values()], resampled) for split, entry in by_split.items()
         }
-        found.append(CohortScores(results, cohort, {m.name: m for m in metrics}, entries, scored, corrected))
-    return found
+        for model, by_split in entries.items()
+    }
+    return CohortScores(
+        results, cohort, metrics, entries, scored, corrected, settings, unique(m.name for m in picked)
+    )
+
+
+def score_run(
+    results: Results, corrected: bool = True, settings: ReportSettings | None = None
+) -> list[CohortScores]:
+    settings = settings or results.run.report
+    return [score_cohort(results, cohort, corrected, settings) for cohort in results.run.cohorts]
 
 
 def score_rows(scores: Sequence[CohortScores]) -> list[ScoreRow]:

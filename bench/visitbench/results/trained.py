@@ -9,12 +9,16 @@ import numpy as np
 from visitbench.core.cohort import Cohort
 from visitbench.core.errors import InputError, unknown
 from visitbench.core.examples import Examples
+from visitbench.core.explanation import Explanation
 from visitbench.core.loading import resolve
 from visitbench.core.model import Model, create, load_model_class
 from visitbench.core.new_patients import NewPatients
 from visitbench.core.task import CohortRequest, load_task
+from visitbench.core.words import unique
+from visitbench.evaluation.ensembles import blend
 from visitbench.evaluation.metrics import Threshold
 from visitbench.evaluation.objectives import OBJECTIVES
+from visitbench.planning.naming import find_model
 from visitbench.planning.request import find_data
 from visitbench.planning.settings import COHORT, Settings, cohort_settings, flatten
 from visitbench.planning.suite import validated
@@ -34,14 +38,27 @@ Say = Callable[[str], None]
 
 
 @dataclass(frozen=True)
-class Predictor:
+class Member:
     model: Model
     spec: TrialSpec
+    weight: float = 1.0
+
+
+@dataclass(frozen=True)
+class Predictor:
+    members: Sequence[Member]
+    """One, unless it is an ensemble."""
     threshold: Threshold
 
     def predict(self, examples: Examples) -> Iterator[np.ndarray]:
-        """In blocks. The examples may hold more inputs than the model reads."""
-        return predict(self.model, examples.reading(self.spec.inputs), self.spec.protocol)
+        """In blocks. The examples may hold more inputs than a model reads."""
+        each = (predict(m.model, examples.reading(m.spec.inputs), m.spec.protocol) for m in self.members)
+        for blocks in zip(*each, strict=True):
+            yield blend(blocks, [member.weight for member in self.members])
+
+    def explain(self, example: Examples) -> Explanation | None:
+        (first, *others) = self.members
+        return None if others else first.model.explain(example.reading(first.spec.inputs).without_targets())
 
 
 @dataclass(frozen=True)
@@ -57,13 +74,24 @@ class Trained:
         return self.results.chosen(self.cohort.name, self.entrant.name)[self.split]
 
     def predictor(self, say: Say) -> Predictor:
+        if self.entrant.kind == "file":
+            raise InputError(f"{self.entrant.name} is a file of scores, so it has no model to run.")
+        if self.entrant.kind == "trained":
+            return self._single(say)
+        members = []
+        for name, weight in self.entry.weights.items():
+            (member,) = find_trained(self.results, name, self.cohort.name, self.split)._single(say).members
+            members.append(replace(member, weight=weight))
+        return Predictor(members, self.entry.threshold)
+
+    def _single(self, say: Say) -> Predictor:
         """From its weights if they give the stored predictions, or else trained again."""
         spec, store = self._spec(), self.results.store
         changed = spec.code != self.trial.spec.code
         if not store.has_weights(self.trial):
             say("This trial's weights were dropped or damaged, so it is being trained again.")
         elif model := self._loaded(spec, changed):
-            return Predictor(model, spec, self.entry.threshold)
+            return Predictor([Member(model, spec)], self.entry.threshold)
         else:
             say(
                 f"The code of {spec.model} has changed, and the stored weights no longer give the stored "
@@ -72,7 +100,8 @@ class Trained:
         model = fit_model(spec, store, replace(trial_context(spec, store), checkpoint=None))
         valid = read_examples(store, spec.cohort, spec.inputs).take(self.entry.split.valid)
         rule = OBJECTIVES[valid.schema.objective].thresholds[spec.protocol]
-        return Predictor(model, spec, rule.choose(valid.truth(), validate(model, valid, spec.protocol)[1]))
+        threshold = rule.choose(valid.truth(), validate(model, valid, spec.protocol)[1])
+        return Predictor([Member(model, spec)], threshold)
 
     def _spec(self) -> TrialSpec:
         """The trial's, with today's code and this run's cohort."""
@@ -141,20 +170,18 @@ class Trained:
 
 
 def find_trained(results: Results, model: str | None, cohort: str | None, split: int) -> Trained:
-    """Without a model's name, the paper's model; without a cohort's, the first that has the model."""
+    """Without a model's name, ours or else the paper's; without a cohort's, the first that has the model."""
     cohorts = results.run.cohorts
     if cohort is not None and cohort not in (names := [record.name for record in cohorts]):
         raise unknown("cohort", cohort, names)
     offered = [(record, m) for record in cohorts if cohort in (None, record.name) for m in record.models]
-    matching = [
-        (record, m)
-        for record, m in offered
-        if model == m.name or (model is None and (m.role == "proposed" or len(offered) == 1))
-    ]
-    if not matching:
-        models = dict.fromkeys(m.name for _, m in offered)
-        raise unknown("model", model, models) if model else InputError(f"Give --model: {', '.join(models)}.")
-    record, found = matching[0]
+    models = unique(m.name for _, m in offered)
+    usual = [name for name in results.run.report.ours if name in models]
+    usual += [m.name for _, m in offered if m.role == "proposed" or len(models) == 1]
+    if not (model or usual):
+        raise InputError(f"Give --model: {', '.join(models)}.")
+    name = find_model(model, models) if model else usual[0]
+    record, found = next((record, m) for record, m in offered if m.name == name)
     entries = entries_of(results, record)[found.name]
     if split not in entries:
         finished = ", ".join(map(str, entries)) or "none"

@@ -52,7 +52,7 @@ def _add_records(store: Store, runs: list[Path]) -> None:
     def rows_of(cohort: str, seed: int, split: int, protocol: str) -> str:
         """Empty if the cohort is damaged. Its trials then say so when they are read, as they did before."""
         try:
-            splitter = RandomSplits(seed=seed, choose_on_test=protocol == "published")
+            splitter = RandomSplits(seed=seed, choose_on_test=protocol == "published", joins_copies=False)
             return write_split(store, splitter.draw(read_cohort(store, cohort), split))
         except InputError:
             return ""

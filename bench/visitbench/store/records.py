@@ -1,17 +1,18 @@
 """What the store keeps about trials and runs."""
 
 from functools import cached_property
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, BeforeValidator
 
 from visitbench.core.fingerprints import Stamp, digest_of
 from visitbench.core.names import Protocol
 from visitbench.core.summary import CohortSummary, Design
+from visitbench.core.words import split_list, unique
 
 FORMAT = 2
 Strategy = Literal["none", "greedy", "optuna"]
-Role = Literal["control", "baseline", "user", "ablation", "proposed"]
+Role = Literal["control", "baseline", "user", "ablation", "proposed", "ensemble"]
 
 
 class TrialSpec(BaseModel, frozen=True):
@@ -59,6 +60,8 @@ class Trial(BaseModel, frozen=True):
     versions: dict[str, str] = {}
     threshold: float | None = None
     """Only where there are no validation predictions to derive it from, as in format 1."""
+    ignored_rows: int = 0
+    """For scores from a file, its rows that are about no validation or test example and label."""
     files: dict[str, Stamp] = {}
     """Each file beside this record."""
 
@@ -78,6 +81,7 @@ class Entrant(BaseModel, frozen=True):
     role: Role
     reference: str
     """`module:Class`"""
+    kind: Literal["trained", "file", "ensemble"] = "trained"
     fixed: dict[str, Any] = {}
     """The config values that make this ID what it is."""
     name: str = ""
@@ -128,6 +132,21 @@ class SearchRecord(BaseModel):
     """Whether the search will ask for no more."""
 
 
+Names = Annotated[
+    tuple[str, ...], BeforeValidator(lambda value: split_list(value) if isinstance(value, str) else value)
+]
+
+
+class ReportSettings(BaseModel, frozen=True, extra="forbid"):
+    """A suite's `[report]` table, or the options of `bench report`. None of it changes a trial."""
+
+    ours: Names = ()
+    """The model that the tables are about, then any ablations other than its own variants."""
+    titles: dict[str, str] = {}
+    metrics: Names = ()
+    groups: Names = ()
+
+
 class RunRecord(BaseModel):
     """The latest `bench run` under a name."""
 
@@ -140,11 +159,16 @@ class RunRecord(BaseModel):
     cohorts: list[CohortRecord]
     skipped: dict[str, str]
     """The suite's cohorts that the data cannot give, with the reason."""
+    report: ReportSettings = ReportSettings()
     searches: list[SearchRecord] = []
     versions: dict[str, str] = {}
     hardware: dict[str, Any] = {}
     format: int = FORMAT
     """The store format of the release that made it."""
+
+    @property
+    def models(self) -> list[str]:
+        return unique(model.name for cohort in self.cohorts for model in cohort.models)
 
     @property
     def scoring(self) -> Protocol:

@@ -2,19 +2,23 @@
 
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
+from platformdirs import user_cache_path
 from pydantic import Field, TypeAdapter, model_validator
 from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.utils.checkpoint import checkpoint
 
 from visitbench.core.context import Context
 from visitbench.core.errors import InputError
+from visitbench.core.files import write_text
 from visitbench.core.model import Footprint, Space
 from visitbench.core.notes import Corpus, Notes
 from visitbench.core.ragged import Ragged, spans
@@ -55,20 +59,25 @@ class BertConfig(NoteConfig, frozen=True):
 
 
 class Bert(TokenEncoder):
-    """What the fine-tuned and the frozen encoder share: files and tokens. Text is lower-cased."""
+    """What the fine-tuned and the frozen encoder share: files and tokens. Text is lower-cased.
+
+    A note beyond the encoder's positions is read in windows, end to end, each with its own special tokens.
+    """
 
     def __init__(self, config: BertConfig) -> None:
         super().__init__()
-        self.pretrained, self.max_tokens = _checked(config), config.max_tokens
+        self.pretrained, self.max_tokens = find_encoder(config.encoder), config.max_tokens
         self.width = self.pretrained.width
 
     def table(self, corpus: Corpus, context: Context) -> Ragged:
         name = self._name("tokens", corpus)
-        return shared_tokens(context, name, corpus, lambda texts: self._tokenise(texts)["input_ids"])
+        return shared_tokens(
+            context, name, corpus, lambda texts: map(self._in_windows, self._tokenise(texts)["input_ids"])
+        )
 
     def words(self, text: str, weights: np.ndarray) -> tuple[list[str], np.ndarray]:
         """The whole words that were read, each with the summed weight of its pieces."""
-        owners = self._tokenise([text]).word_ids()
+        owners = self._in_windows(self._tokenise([text]).word_ids())
         totals: dict[int, float] = {}
         for word, weight in zip(owners, weights, strict=True):
             if word is not None:
@@ -89,7 +98,17 @@ class Bert(TokenEncoder):
 
     def _tokenise(self, texts: list[str]) -> Any:
         lowered = [text.lower() for text in texts]
-        return _tokenizer(self.pretrained)(lowered, truncation=True, max_length=self.max_tokens)
+        further_windows = (self.max_tokens - 1) // self.pretrained.positions
+        return _tokenizer(self.pretrained)(
+            lowered, truncation=True, max_length=self.max_tokens - 2 * further_windows
+        )
+
+    def _in_windows(self, tokens: list[Any]) -> list[Any]:
+        (first, *content, last), room = tokens, self.pretrained.positions - 2
+        windows = (
+            [first, *content[start : start + room], last] for start in range(0, len(content) or 1, room)
+        )
+        return list(chain.from_iterable(windows))
 
     def _name(self, kind: str, corpus: Corpus) -> str:
         return shared_name(
@@ -112,7 +131,7 @@ class TunedBert(Bert):
     def forward(self, values: Tensor, mask: Tensor) -> Tensor:
         # On a CPU, a dense gradient of the whole vocabulary for every chunk costs as much as a short note.
         self.bert.get_input_embeddings().sparse = values.is_cpu
-        return _token_states(self.bert, values, mask)
+        return _token_states(self.bert, values, mask, self.pretrained.positions)
 
 
 class FrozenBert(Bert):
@@ -166,7 +185,9 @@ class FrozenBert(Bert):
         for rows in by_length(lengths, Budget.of(device, context.parts, 64 * self.width)):
             ids, mask = padded(tokens, rows)
             with mixed_precision(device):
-                states = _token_states(bert, to_device(ids, device), to_device(mask, device))
+                states = _token_states(
+                    bert, to_device(ids, device), to_device(mask, device), self.pretrained.positions
+                )
             stored[spans(tokens.offsets[rows], lengths[rows])] = states.half().cpu().numpy()[mask]
         stored.flush()
 
@@ -178,7 +199,7 @@ def bert_encoder(config: BertConfig, averaged: bool = False) -> Bert:
 def load_libraries(config: BertConfig) -> None:
     """transformers loads its parts on first use. A frozen encoder's shared work is untimed anyway."""
     if not config.frozen:
-        with _loading(encoder := _checked(config)) as transformers:
+        with _loading(encoder := find_encoder(config.encoder)) as transformers:
             transformers.MODEL_MAPPING[type(transformers.AutoConfig.from_pretrained(encoder.folder))]
 
 
@@ -188,7 +209,8 @@ def bert_space(space: Space, config: BertConfig) -> Space:
 
 def bert_footprint(config: BertConfig) -> Footprint:
     """Fetches the encoder if need be, and raises `InputError` if it cannot be had."""
-    encoder = _checked(config)
+    encoder = find_encoder(config.encoder)
+    _check(encoder)
     head = note_footprint(config, weights_per_token=10 * encoder.width * config.width)
     tuned = note_footprint(config, weights_per_token=12 * encoder.layers * encoder.width**2)
     return Footprint(
@@ -199,14 +221,19 @@ def bert_footprint(config: BertConfig) -> Footprint:
     )
 
 
-def _checked(config: BertConfig) -> Pretrained:
-    encoder = find_encoder(config.encoder)
-    if config.max_tokens > encoder.positions:
-        raise InputError(
-            f"max_tokens is {config.max_tokens}, but the encoder '{encoder.name}' reads at most "
-            f"{encoder.positions} tokens. Use --set max_tokens={encoder.positions}."
-        )
-    return encoder
+@cache
+def _check(encoder: Pretrained) -> None:
+    """Load it once, so that files that cannot be used are refused before any trial starts."""
+    passed = (
+        user_cache_path("visitbench")
+        / "encoders"
+        / shared_name("loads", _model, ("torch", "transformers"), encoder.revision)
+    )
+    if not passed.exists():
+        _tokenizer(encoder)
+        _model(encoder)
+        with suppress(OSError):
+            write_text(passed, "")
 
 
 def _densify(parameter: Tensor) -> None:
@@ -214,7 +241,19 @@ def _densify(parameter: Tensor) -> None:
         parameter.grad = parameter.grad.to_dense()
 
 
-def _token_states(bert: Any, ids: Tensor, mask: Tensor) -> Tensor:
+def _token_states(bert: Any, ids: Tensor, mask: Tensor, positions: int) -> Tensor:
+    if ids.shape[1] <= positions:
+        return _window_states(bert, ids, mask)
+    states = []
+    for window, real in zip(ids.split(positions, dim=1), mask.split(positions, dim=1), strict=True):
+        real = real.clone()
+        real[:, 0] = True  # A window of padding alone would give NaN.
+        # One window's activations are kept at a time, however long the note.
+        states.append(checkpoint(_window_states, bert, window, real, use_reentrant=False))
+    return torch.cat(states, dim=1)
+
+
+def _window_states(bert: Any, ids: Tensor, mask: Tensor) -> Tensor:
     if bert.config.model_type == "bert":
         # transformers takes a 4-D mask as it is; it reads a 2-D one's values, which waits for the GPU.
         mask = mask[:, None, None, :]

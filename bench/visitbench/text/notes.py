@@ -79,7 +79,7 @@ class NoteBatch:
 
 
 class NoteBatcher:
-    """A unit is a patient. Their examples share their longest history, as far as each reads its beginning."""
+    """A unit is a patient. Examples that begin at one visit share the longest of their histories."""
 
     def __init__(self, examples: Examples, table: Ragged, device: torch.device) -> None:
         history = examples.history
@@ -87,10 +87,12 @@ class NoteBatcher:
         _, self._patients, self._counts = np.unique(
             examples.patients, return_inverse=True, return_counts=True
         )
-        longest = _grouped(self._patients, self._steps).last[self._patients]
+        beginnings = np.column_stack([self._patients, history.values[history.offsets[:-1]]])
+        begun = np.unique(beginnings, axis=0, return_inverse=True)[1].ravel()
+        longest = _grouped(begun, self._steps).last[begun]
         along = history.values[spans(history.offsets[longest], history.lengths)]
         departs = np.bincount(history.owners, history.values != along) > 0
-        # A history that has lost its oldest visits, or some of a visit's notes, is a sequence of its own.
+        # A history that lacks some of a visit's notes is a sequence of its own.
         leaders, sequences = np.unique(
             np.where(departs, np.arange(len(examples)), longest), return_inverse=True
         )

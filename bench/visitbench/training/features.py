@@ -4,6 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from visitbench.core.examples import Examples
+from visitbench.core.names import DRUGS
 from visitbench.core.ragged import Ragged
 from visitbench.core.schema import Schema
 
@@ -28,6 +29,22 @@ def latest_visit(examples: Examples, stream: str) -> sparse.csr_array:
     """(examples, codes), multi-hot: the latest visit that shows this stream, if there is one."""
     visits = examples.visits_with(stream)
     return summed_visits(examples, stream, visits.where(visits.remaining == 0)).sorted_indices()
+
+
+def label_past(examples: Examples) -> list[sparse.csr_array]:
+    """(examples, labels) thrice: in the latest visit, the share of the visits before it, and ever had.
+
+    The first two are empty unless the labels are input drugs.
+    """
+    ever = multi_hot(examples.seen, len(examples.schema.labels))
+    if not examples.schema.has("drug_labels"):
+        return [ever * 0, ever * 0, ever]
+    visits = examples.visits_with(DRUGS)
+    earlier = visits.where(visits.remaining > 0)
+    share = summed_visits(examples, DRUGS, earlier, 1 / earlier.lengths[earlier.owners])
+    return [past[:, examples.schema.drug_of_label] for past in (latest_visit(examples, DRUGS), share)] + [
+        ever
+    ]
 
 
 def attribute_width(schema: Schema) -> int:

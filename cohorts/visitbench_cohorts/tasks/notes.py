@@ -21,7 +21,7 @@ class NotesTask(Task):
     streams = (NOTES, NOTE_LABELS)
     inputs = reads_own = (NOTES,)
     moment = "end"
-    skips_empty = True
+    skips_empty = forgets_in_blocks = True
     published = ("stop-words", "one split")
     target = "disease risk from notes"
     settings: PhenotypingSettings

@@ -1,4 +1,4 @@
-"""What all figures share: the style, the layout, the caveats at the foot and the files.
+"""What all figures share: the style, the layout, the warnings at the foot and the files.
 
 Layouts are computed, not solved: Matplotlib's layout engines would draw every figure twice more.
 """
@@ -22,7 +22,7 @@ from matplotlib.ticker import MaxNLocator
 
 from visitbench.core.words import code_point, one_line
 from visitbench.report.study import Study
-from visitbench.store.records import Role
+from visitbench.store.records import Entrant, Role
 
 Style = dict[str, Any]
 """Keywords of a line."""
@@ -34,6 +34,7 @@ ROLE_COLOURS: dict[Role, str] = {
     "user": "#009e73",
     "ablation": "#e69f00",
     "proposed": "#c8401e",
+    "ensemble": INK,
 }
 PALETTE = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#5e3c99", "#8c6d31", "#c8401e")
 
@@ -52,7 +53,7 @@ _STYLE: dict[Any, Any] = {
 }
 
 # Inches.
-_WIDTH, _TOP, _RIGHT, _BELOW, _LINE, _LETTER = 7.0, 0.3, 0.15, 0.5, 0.15, 0.065
+_WIDTH, _TOP, _LINE, _LETTER = 7.0, 0.3, 0.15, 0.065
 _LONGEST_NAME = 32
 _FOOT_CHARACTERS = 135
 
@@ -93,6 +94,11 @@ def room_for(names: Sequence[str]) -> float:
     return 0.25 + _LETTER * max(map(len, names))
 
 
+def role_colour(study: Study, model: Entrant) -> str:
+    """Ours and its ablations share one."""
+    return ROLE_COLOURS["proposed" if model in study.ours else model.role]
+
+
 def model_styles(study: Study) -> dict[str, Style]:
     """A colour, line and marker for each main model, the same in all of a cohort's figures."""
     others = zip(cycle(PALETTE[:-1]), cycle("osD^vP"), strict=False)
@@ -101,7 +107,7 @@ def model_styles(study: Study) -> dict[str, Style]:
         if model.role in ("baseline", "user"):
             colour, marker = next(others)
         else:
-            colour = GREY if model.role == "control" else ROLE_COLOURS["proposed"]
+            colour = ROLE_COLOURS["proposed" if model.role == "ablation" else model.role]
             marker = "o" if model.role == "proposed" else next(markers)
         line = {"control": ":", "ablation": "--"}.get(model.role, "-")
         width = 2.0 if model.role == "proposed" else 1.0
@@ -110,7 +116,7 @@ def model_styles(study: Study) -> dict[str, Style]:
 
 
 class Canvas:
-    """Equal panels in rows, over an optional key and the study's setting and caveats."""
+    """Equal panels in rows, over an optional key and the study's warnings."""
 
     def __init__(
         self,
@@ -120,18 +126,20 @@ class Canvas:
         height: float = 2.3,
         across: int = 3,
         left: float = 0.7,
+        right: float = 0.15,
         gap: float = 0.7,
+        below: float = 0.5,
         key: Sequence[tuple[str, Style]] = (),
     ) -> None:
         self._study = study
-        foot = textwrap.wrap(drawable(" ".join([study.setting, *study.caveats])), _FOOT_CHARACTERS)
+        foot = textwrap.wrap(drawable(" ".join(study.warnings)), _FOOT_CHARACTERS)
         names = [short(name) for name, _ in key]
         key_columns = int(_WIDTH / (0.35 + room_for(names))) if key else 1
         foot_height = 0.1 + 0.12 * len(foot)
         key_height = 0.1 + _LINE * ceil(len(key) / key_columns) if key else 0
-        across, pitch = min(across, panels), _TOP + height + _BELOW
+        across, pitch = min(across, panels), _TOP + height + below
         total = ceil(panels / across) * pitch + key_height + foot_height
-        width = (_WIDTH - left - _RIGHT - gap * (across - 1)) / across
+        width = (_WIDTH - left - right - gap * (across - 1)) / across
 
         self.figure = Figure((_WIDTH, total), _DPI)
         self.panels: list[Axes] = []

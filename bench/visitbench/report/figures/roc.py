@@ -5,7 +5,7 @@ from statistics import fmean
 
 import numpy as np
 
-from visitbench.report.figures.canvas import GREY, ROLE_COLOURS, Canvas, Drawing, Style, drawable
+from visitbench.report.figures.canvas import GREY, Canvas, Drawing, Style, drawable, role_colour
 from visitbench.report.study import Study
 
 FALSE_RATES = np.linspace(0, 1, 101)
@@ -36,7 +36,14 @@ def roc(study: Study) -> Drawing | None:
     if not columns:
         return None
 
-    styles: list[Style] = [{"color": ROLE_COLOURS[model.role], "linewidth": 1.4} for model in models]
+    styles: list[Style] = [
+        {
+            "color": role_colour(study, model),
+            "linewidth": 1.4,
+            "linestyle": "--" if model in study.ours[1:] else "-",
+        }
+        for model in models
+    ]
     key = [(model.title, style) for model, style in zip(models, styles, strict=True)]
     canvas = Canvas(study, len(columns), height=2.0, across=2 if len(columns) == 4 else 3, gap=0.4, key=key)
     for number, (model, style) in enumerate(zip(models, styles, strict=True)):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from matplotlib.axes import Axes
 
-from visitbench.report.figures.canvas import GREY, ROLE_COLOURS, Canvas, Drawing, room_for, short
+from visitbench.report.figures.canvas import GREY, Canvas, Drawing, role_colour, room_for, short
 from visitbench.report.study import Study
 from visitbench.store.records import Entrant
 
@@ -24,6 +24,12 @@ def possible(limits: tuple[float, float]) -> tuple[float, float]:
     return max(limits[0], -0.02), min(limits[1], 1.02)
 
 
+def keep_possible(panel: Axes, means: Sequence[float]) -> None:
+    """A user's metric, or the size of a set, may lie anywhere."""
+    if not any(mean < 0 or mean > 1 for mean in means):
+        panel.set(xlim=possible(panel.get_xlim()))
+
+
 def progress(study: Study, model: Entrant) -> str:
     finished, planned = len(study.values(model, study.main_metric)), study.cohort.splits
     return f" ({finished}/{planned})" if finished < planned else ""
@@ -33,15 +39,15 @@ def dots(study: Study, models: Sequence[tuple[str, Entrant]], names: Sequence[st
     """A row for each model and a panel for each metric."""
     titles = [short(title) + progress(study, model) for title, model in models]
     canvas = Canvas(study, len(names), height=0.3 + _ROW_HEIGHT * len(models), left=room_for(titles), gap=0.3)
-    colours, places = [ROLE_COLOURS[model.role] for _, model in models], range(len(models))
+    colours, places = [role_colour(study, model) for _, model in models], range(len(models))
     for panel, metric in zip(canvas.panels, names, strict=True):
         points = [point(study, model, metric) for _, model in models]
         lows, highs = ([mean + side * half for mean, half in points] for side in (-1, 1))
         panel.hlines(places, lows, highs, colors=colours, linewidth=1.4)
         panel.scatter([mean for mean, _ in points], places, 20, colours, zorder=3)
         _guides(panel, len(models))
-        panel.set(xlim=possible(panel.get_xlim()))
-        panel.set(ylim=(len(models) - 0.4, -0.6), yticks=[], xlabel=study.title(metric))
+        keep_possible(panel, [mean for mean, _ in points])
+        panel.set(ylim=(len(models) - 0.4, -0.6), yticks=[], xlabel=short(study.title(metric)))
     first = canvas.panels[0]
     for place, title in enumerate(titles):
         first.text(-0.03, place, title, transform=first.get_yaxis_transform(), ha="right", va="center")

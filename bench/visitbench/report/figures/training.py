@@ -65,7 +65,9 @@ def search_progress(study: Study) -> Drawing | None:
 
 
 def cost(study: Study) -> Drawing | None:
-    models = [model for model in study.models if study.values(model, study.main_metric)]
+    models = [
+        model for model in study.models if model.kind != "file" and study.values(model, study.main_metric)
+    ]
     if len(models) < 2:
         return None
     canvas, styles = _canvas(study, (model.name for model in models), linestyle="none")

@@ -95,7 +95,7 @@ def _float(table: Table, rows: Sequence[Row], page: int) -> Iterator[str]:
     for _, section in groupby(rows, lambda row: row.section):
         yield r"\midrule"
         for row in section:
-            yield _line([_cell(cell, wrap, stacked) for cell, wrap in zip(row.cells, wraps, strict=True)])
+            yield _line([_cell(cell, wrap, stacked) for cell, wrap in zip(row.shown, wraps, strict=True)])
     yield r"\bottomrule"
     yield r"\end{tabular}}"
     if table.notes:

@@ -18,7 +18,7 @@ def render(table: Table) -> str:
     grid = [
         _line(escape(column.full_title) for column in table.columns),
         _line("---:" if column.numeric else ":---" for column in table.columns),
-        *(_line(map(_cell, row.cells)) for row in table.rows),
+        *(_line(map(_cell, row.shown)) for row in table.rows),
     ]
     blocks = [
         f"**{escape(table.title)}.** {escape(table.caption)}",

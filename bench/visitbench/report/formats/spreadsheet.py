@@ -5,7 +5,11 @@ from visitbench.results.outputs import csv_text
 
 
 def render(table: Table) -> str:
-    """The caveats stand in every row, so that no copied row loses them."""
+    return csv_text(rows_of(table))
+
+
+def rows_of(table: Table) -> list[tuple[object, ...]]:
+    """The header first. The caveats stand in every row, so that no copied row loses them."""
     columns: list[list[object]] = []
     for place, column in enumerate(table.columns):
         data = [row.cells[place].data or {"": row.cells[place].text} for row in table.rows]
@@ -15,4 +19,4 @@ def render(table: Table) -> str:
     if any(row.model for row in table.rows):
         columns.insert(1, ["Model ID", *(row.model for row in table.rows)])
     columns.append(["Caveats", *[" ".join(table.caveats)] * len(table.rows)])
-    return csv_text(zip(*columns, strict=True))
+    return list(zip(*columns, strict=True))

@@ -64,7 +64,10 @@ def _classification(kind: str, studies: Mapping[str, Study]) -> Table:
         for heading, study in studies.items()
         for metric in CLASSIFICATION
     ]
-    rows = [model_row(model, (found.cells[at] for found in measures)) for at, model in enumerate(models)]
+    first = next(iter(studies.values()))
+    rows = [
+        model_row(first, model, (found.cells[at] for found in measures)) for at, model in enumerate(models)
+    ]
     notes = [f"[{heading}] {absence}" for heading, study in studies.items() for absence in study.absences]
     return Table(
         name=f"{_STEM}-{kind}",
@@ -72,6 +75,6 @@ def _classification(kind: str, studies: Mapping[str, Study]) -> Table:
         caption=" ".join(f"[{heading}] {study.provenance}" for heading, study in studies.items()),
         columns=[METHOD, *(found.column for found in measures)],
         rows=rows,
-        notes=[*legend(next(iter(studies.values())), rows), *notes],
+        notes=[*legend(first, rows), *notes],
         caveats=attributed_caveats(studies),
     )

@@ -8,13 +8,10 @@ import numpy as np
 from visitbench.core.explanation import TemporalPaths
 
 _ROW, _HEADING, _BOX, _GAP, _MARGIN = 18, 34, 220, 62, 6
-_LONGEST_LABEL = 31
 
 
 class Drug(NamedTuple):
     label: str
-    """Cut to fit its visit's box."""
-    full_label: str
     y: float
 
 
@@ -79,8 +76,7 @@ def lay_out(paths: TemporalPaths, names: Mapping[str, str]) -> Diagram:
 
 def _drug(code: str, names: Mapping[str, str], y: float) -> Drug:
     name = names.get(code, code)
-    label = code if name == code else f"{code} {name}"
-    return Drug(label if len(label) <= _LONGEST_LABEL else f"{label[: _LONGEST_LABEL - 1]}…", label, y)
+    return Drug(code if name == code else f"{code} {name}", y)
 
 
 def _links(
@@ -94,5 +90,5 @@ def _links(
             start, end, weight = before.drugs[source], after.drugs[drug], float(step[drug, source])
             left, middle = before.x + _BOX, after.x - _GAP / 2
             curve = f"M{left:g} {start.y:g}C{middle:g} {start.y:g} {middle:g} {end.y:g} {after.x:g} {end.y:g}"
-            description = f"{start.full_label} → {end.full_label}"
+            description = f"{start.label} → {end.label}"
             yield Link(curve, weight, weight / float(step.max()), description, (drug, source) == on_path)

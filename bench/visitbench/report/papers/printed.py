@@ -51,7 +51,7 @@ def _table(study: Study, number: int, kind: str) -> Table | None:
     rows = []
     for model in models:
         pairs = [(printed[model.name, name], *measure(study, [model], name).cells) for name in names]
-        rows.append(model_row(model, (cell for pair in pairs for cell in pair)))
+        rows.append(model_row(study, model, (cell for pair in pairs for cell in pair)))
     if not rows:
         return None
     columns = [

@@ -1,5 +1,6 @@
 """Do the claims hold? Each model against the controls, and under the other protocol."""
 
+from collections.abc import Iterator
 from itertools import product
 
 from visitbench.core.words import counted, listed, unique
@@ -13,14 +14,42 @@ from visitbench.store.records import Entrant
 LEAD_COLUMNS = Column("Lead"), Column("p"), Column("Verdict", numeric=False)
 
 
-def lead_cells(study: Study, model: Entrant, other: Entrant, p: float | None) -> list[Cell]:
-    """The first model's lead in the main metric, its p-value and the verdict."""
-    own, theirs = (study.samples(one, study.main_metric) for one in (model, other))
+def lead_cells(study: Study, model: Entrant, other: Entrant, metric: str, p: float | None) -> list[Cell]:
+    """The first model's lead, its p-value and the verdict."""
+    own, theirs = (study.samples(one, metric) for one in (model, other))
     return [
         mean_cell(study, differences(own, theirs), signed=True),
         _p_value(p),
-        Cell(_verdict(lead(own, theirs) or 0, p)),
+        Cell(_verdict(study.scores.metrics[metric].direction * (lead(own, theirs) or 0), p)),
     ]
+
+
+def control_tests(study: Study) -> dict[tuple[str, str], float]:
+    """Each model against each control in the main metric, since any control could have been the best."""
+    samples = {model.name: study.samples(model, study.main_metric) for model in study.models}
+    rules = [model.name for model in study.models if model.role == "control"]
+    pairs = product([name for name in samples if name not in rules], rules)
+    return adjusted(samples, pairs, study.cohort.design.overlap)
+
+
+def ours_against_each(study: Study) -> Iterator[Table]:
+    others = [model for model in study.models if study.competes(model) and model not in study.ours[:1]]
+    metrics = [metric for metric in study.shown_metrics if study.scores.metrics[metric].direction]
+    for metric in metrics if study.ours and others else ():
+        ours, rows = study.ours[0], []
+        samples = {model.name: study.samples(model, metric) for model in (ours, *others)}
+        tests = adjusted(samples, [(ours.name, other.name) for other in others], study.cohort.design.overlap)
+        for other in others:
+            cells = lead_cells(study, ours, other, metric, tests.get((ours.name, other.name)))
+            rows.append(model_row(study, other, [mean_cell(study, samples[other.name].values()), *cells]))
+        rows.append(model_row(study, ours, [mean_cell(study, samples[ours.name].values()), *[Cell("")] * 3]))
+        note = (
+            f"Lead: {ours.title} minus that row's model, split by split. p: two-sided {study.test_kind}, "
+            f"Holm-adjusted over these rows; a verdict, which is on {ours.title}, needs p < {LEVEL}."
+        )
+        columns = [METHOD, Column(study.title(metric)), *LEAD_COLUMNS]
+        name, title = study.stem("ours", metric), f"{ours.title} against each other model"
+        yield Table(name, title, study.provenance, columns, rows, [note, *legend(study, rows)], study.caveats)
 
 
 def controls(study: Study) -> Table | None:
@@ -28,12 +57,12 @@ def controls(study: Study) -> Table | None:
     models = [model for model in study.models if model.role != "control"]
     if not (control and models):
         return None
-    samples = {model.name: study.samples(model, metric) for model in study.models}
-    pairs = product([m.name for m in models], [m.name for m in study.models if m.role == "control"])
-    tests, rows = adjusted(samples, pairs, study.cohort.design.overlap), []
+    tests, rows = control_tests(study), []
     for model in models:
-        cells = lead_cells(study, model, control, tests.get((model.name, control.name)))
-        rows.append(model_row(model, [mean_cell(study, samples[model.name].values()), *cells]))
+        cells = lead_cells(study, model, control, metric, tests.get((model.name, control.name)))
+        rows.append(
+            model_row(study, model, [mean_cell(study, study.samples(model, metric).values()), *cells])
+        )
     columns = [METHOD, Column(study.title(metric)), *LEAD_COLUMNS]
     notes = [
         f"Lead: the difference from the best control, {control.title}, split by split. p: two-sided "
@@ -67,7 +96,7 @@ def protocols(study: Study, partner: Study) -> Table | None:
     clean, published = (study, partner) if study.run.protocol == "clean" else (partner, study)
     others = {model.name: model for model in partner.cohort.models}
     models = [model for model in study.models if model.name in others]
-    planned, names = min(study.cohort.splits, partner.cohort.splits), study.headline[:2]
+    planned, names = min(study.cohort.splits, partner.cohort.splits), study.objective.headline[:2]
     rows = []
     for model in models:
         cells = []
@@ -76,7 +105,7 @@ def protocols(study: Study, partner: Study) -> Table | None:
             shared = sorted(before.keys() & after.keys())
             cells += [mean_cell(study, (s[at] for at in shared), planned=planned) for s in (before, after)]
             cells.append(mean_cell(study, differences(after, before), planned=planned, signed=True))
-        rows.append(model_row(model, cells))
+        rows.append(model_row(study, model, cells))
     if not rows:
         return None
     sides = ("Clean", "Published", "Shift")

@@ -7,7 +7,7 @@ from statistics import fmean
 from visitbench.core.names import ObjectiveName
 from visitbench.core.words import counted, listed, plural, unique
 from visitbench.evaluation import label_metrics
-from visitbench.report.grid import legend, measure, score_table
+from visitbench.report.grid import METHOD, by_row, legend, measure, model_row, score_table
 from visitbench.report.study import Study
 from visitbench.report.table import Cell, Column, Row, Table
 
@@ -90,8 +90,8 @@ def discrimination(study: Study) -> Table:
 
 
 def variants(study: Study) -> Table:
-    varied = unique(model.id for model in study.cohort.models if model.variant)
-    models = [model for id_ in varied for model in study.cohort.models if model.id == id_]
+    varied = unique(model.id for model in study.entrants if model not in study.models)
+    models = [model for id_ in varied for model in study.entrants if model.id == id_]
     table = score_table(
         study, "variants", "Variants", models, [measure(study, models, m) for m in study.headline]
     )
@@ -99,23 +99,65 @@ def variants(study: Study) -> Table:
     return replace(table, rows=rows, notes=[*table.notes, "A key in brackets is fixed at that value."])
 
 
+def same_text(study: Study) -> Table | None:
+    """Models that read a note's beginning are compared with each other, and so are those that read on."""
+    cuts = study.token_cuts
+    shortest = min(filter(None, cuts.values()), default=None)
+    short = [model for model in study.entrants if shortest and cuts.get(model.name) == shortest]
+    longer = [model for model in study.entrants if model.name in cuts and model not in short]
+    if not (short and longer):
+        return None
+    rows = []
+    for models in (short, longer):
+        measures = [measure(study, models, metric) for metric in study.headline]
+        for place, model in enumerate(models):
+            read = Cell(f"{cut:,} tokens" if (cut := cuts[model.name]) else "whole note")
+            row = model_row(study, model, [read, *(found.cells[place] for found in measures)])
+            rows.append(replace(row, section=str(models is short)))
+    columns = [METHOD, Column("Reads", numeric=False), *(found.column for found in measures)]
+    notes = [
+        "Each half is compared apart. A token is a word, or for BERT a piece of one.",
+        *legend(study, rows),
+    ]
+    return Table(
+        study.stem("text"),
+        "On the same text, and on whole notes",
+        study.provenance,
+        columns,
+        rows,
+        notes,
+        study.caveats,
+    )
+
+
 def labels(study: Study) -> Table | None:
-    models, names = study.featured, study.cohort.summary.names
+    names = study.cohort.summary.names
     rows = [
-        Row([Cell(names.get(label, label)), *measure(study, models, f"auc:{label}").cells])
+        Row([Cell(names.get(label, label)), *measure(study, study.few, f"auc:{label}").cells])
         for label in study.scores.schema.labels
         if study.of_any(f"auc:{label}")
     ]
-    if not (rows and models):
+    if not rows:
         return None
-    columns = [Column("Label", numeric=False, prose=True), *(Column(model.title) for model in models)]
-    notes = [note.replace("each column", "each row") for note in legend(study, rows)]
-    notes.append("The best model of each kind is shown; summary.csv has them all.")
-    if unscored := study.cohort.summary.labels - len(rows):
-        notes.append(f"Not shown, for having one class in every test set: {counted(unscored, 'label')}.")
-    return Table(
-        study.stem("labels"), "AUC of each label", study.provenance, columns, rows, notes, study.caveats
+    unscored = study.cohort.summary.labels - len(rows)
+    notes = (
+        [f"Not shown, for having one class in every test set: {counted(unscored, 'label')}."]
+        if unscored
+        else []
     )
+    heads = [Column("Label", numeric=False, prose=True)]
+    return by_row(study, study.stem("labels"), "AUC of each label", heads, rows, notes)
+
+
+def calibration(study: Study) -> Table:
+    notes = ["ECE: the mean gap between scores and the share of true labels, in ten equal ranges of score."]
+    if study.scores.bars:
+        notes.append(f"Both leave out the {plural(study.label)} that a patient has had, which are barred.")
+    return metric_table(study, "calibration", "Calibration", ["brier", "ece"], notes)
+
+
+def picked(study: Study) -> Table:
+    return metric_table(study, "results", "Results", study.scores.picked)
 
 
 _MAIN: Mapping[ObjectiveName, Sequence[Callable[[Study], Table]]] = {
@@ -131,12 +173,16 @@ _FURTHER: Mapping[ObjectiveName, Sequence[Callable[[Study], Table | None]]] = {
 
 
 def main_tables(study: Study) -> Iterator[Table]:
-    if study.models:
+    if study.scores.picked and study.models:
+        yield picked(study)
+    elif study.models:
         yield from (make(study) for make in _MAIN[study.cohort.summary.objective])
-    if len(study.models) < len(study.cohort.models):
+    yield from filter(None, [same_text(study)])
+    if any(model not in study.models and list(model.variant) != ["max_tokens"] for model in study.entrants):
         yield variants(study)
 
 
 def further_tables(study: Study) -> Iterator[Table]:
     if study.started:
-        yield from filter(None, (make(study) for make in _FURTHER[study.cohort.summary.objective]))
+        makers = (calibration, *_FURTHER[study.cohort.summary.objective])
+        yield from filter(None, (make(study) for make in makers))

@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from pathlib import PurePath
 from statistics import fmean
 
+import numpy as np
+
 from visitbench.core.names import SHARED_KEYS
 from visitbench.core.words import listed, unique
 from visitbench.report.grid import METHOD, model_row
@@ -18,7 +20,7 @@ def hyperparameters(study: Study) -> Table:
     columns.append(Column("Hyperparameters", numeric=False, prose=True))
     columns.append(Column("Tried", numeric=False, prose=True))
     rows = []
-    for model in study.cohort.models:
+    for model in (model for model in study.entrants if model.kind == "trained"):
         chosen = list(study.chosen(model).values())
         cells = [
             Cell(f"{len(chosen)} of {study.cohort.splits}"),
@@ -27,7 +29,7 @@ def hyperparameters(study: Study) -> Table:
             Cell(_settings(model, list(_varied(study, model)), chosen) or MISSING),
         ]
         cells.append(Cell(_tried(study, model) or MISSING))
-        rows.append(model_row(model, cells))
+        rows.append(model_row(study, model, cells))
     notes = [
         "Trials: finished, in a split on average. Where splits chose differently, the commonest choice is "
         "shown with its count. The keys that varied are listed, or without a search the keys that "
@@ -40,7 +42,9 @@ def hyperparameters(study: Study) -> Table:
 
 
 def _thresholds(study: Study, model: Entrant) -> str:
-    values = [value for entry in study.scores.scored[model.name].values() for value in entry.thresholds]
+    values = [
+        value for entry in study.scores.entries[model.name].values() for value in np.ravel(entry.threshold)
+    ]
     return " to ".join(unique(f"{value:.3g}" for value in (min(values), max(values)))) if values else MISSING
 
 
@@ -78,3 +82,22 @@ def _commonest(values: Iterable[object]) -> str:
     counts = Counter(map(_shown, values))
     ((value, count),) = counts.most_common(1)
     return value if len(counts) == 1 else f"{value} ({count}×)"
+
+
+def ensemble_weights(study: Study) -> Table | None:
+    entries = next((study.scores.entries[m.name] for m in study.entrants if m.kind == "ensemble"), {})
+    if not entries:
+        return None
+    rows = []
+    for model in (model for model in study.entrants if model.kind == "trained"):
+        weights = [entry.weights.get(model.name, 0.0) for entry in entries.values()]
+        figures = fmean(weights), min(weights), max(weights)
+        rows.append(model_row(study, model, [Cell(f"{value:.2f}", data={"": value}) for value in figures]))
+    note = (
+        f"Chosen in each split, greedily, by the {study.title(study.main_metric)} of the members' weighted "
+        "mean on the patients that choose epochs."
+    )
+    columns = [METHOD, Column("Mean"), Column("Lowest"), Column("Highest")]
+    return Table(
+        study.stem("ensemble"), "The ensemble's weights", study.setting, columns, rows, [note], study.caveats
+    )
