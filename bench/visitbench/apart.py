@@ -8,7 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from visitbench.cluster.sweep import Watcher, Where, run_suite
-from visitbench.core.errors import InputError
+from visitbench.core.errors import InputError, RunStopped
 from visitbench.planning.request import Request
 from visitbench.results.runs import Results
 
@@ -41,7 +41,7 @@ def _answer(folder: Path) -> None:
     answer: Results | Exception
     try:
         answer = run_suite(*pickle.loads((folder / "letter").read_bytes()))
-    except (InputError, OSError) as error:
+    except (InputError, RunStopped, OSError) as error:
         answer = error
     (folder / "answer").write_bytes(pickle.dumps(answer))
 

@@ -178,7 +178,8 @@ def report(
     if not isinstance(metrics, str):
         metrics = [metric if isinstance(metric, str) else reference_to(metric) for metric in metrics]
     options = {"ours": ours, "metrics": metrics, "groups": groups, "titles": titles}
-    (written,) = write_report(scored_runs(Path(out), str(suite), options, corrected), joined=False)
+    with scored_runs(Path(out), str(suite), options, corrected) as runs:
+        (written,) = write_report(runs, joined=False)
     grids = {table.name: spreadsheet.rows_of(table) for table in written.tables}
     return {name: pd.DataFrame(rows, columns=header) for name, (header, *rows) in grids.items()}
 

@@ -14,7 +14,7 @@ from visitbench.core.summary import CohortSummary
 from visitbench.core.task import CohortRequest, load_task
 from visitbench_cohorts.errors import plain_file_errors
 from visitbench_cohorts.formats import Source, recognise
-from visitbench_cohorts.reference.location import find_reference, reference_files
+from visitbench_cohorts.reference.location import cached_reference, find_reference, reference_files
 
 
 class _Built(BaseModel):
@@ -88,6 +88,14 @@ def _build(request: CohortRequest, source: Source, folder: Path) -> _Built:
 def prepare_cohort(request: CohortRequest, folder: Path) -> CohortSummary:
     """Describe the cohort, and see to it that `Cohort.load(folder / summary.digest)` works."""
     source = recognise(request.data)
+    if (
+        find_reference(request) == cached_reference()
+        and load_task(request.task).drug_labels
+        and "ddi" not in reference_files(cached_reference())
+    ):
+        from visitbench_cohorts.reference.fetch import fetch_interactions, warn
+
+        fetch_interactions(cached_reference(), None, warn)
     if summary := _recall(request, source, folder):
         return summary
     built = _build(request, source, folder)

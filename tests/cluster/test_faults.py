@@ -46,7 +46,7 @@ def test_a_killed_run_resumes_to_the_scores_of_an_uninterrupted_one(search, cpus
     time.sleep(rng.random() / 10)
     family = psutil.Process(process.pid).children(recursive=True)
     process.kill()
-    workers = [child for child in alive(family) if child.name().startswith("ray::Trial")]
+    workers = [child for child in alive(family) if child.name().startswith("ray::Worker")]
     wait_until(lambda: not alive(workers), seconds=5)
     before = stored_trials(out)
     assert len(before) < 24
@@ -89,7 +89,12 @@ def test_a_run_survives_a_killed_worker_refuses_a_twin_and_stops_on_ctrl_c(simul
 
 
 def test_faulty_models_fail_their_own_trials_and_the_rest_finish(simulated_mimic, tmp_path):
-    causes = {"Raises": "ZeroDivisionError", "NotANumber": "NaN", "WrongShape": "shape", "Crashes": "died"}
+    causes = {
+        "Raises": "ZeroDivisionError",
+        "NotANumber": "NaN",
+        "WrongShape": "shape",
+        "Crashes": "with status 1",
+    }
     models = ",".join([*(f"tests.stand_ins:{name}" for name in causes), QUICK])
     said = bench(*command(simulated_mimic, tmp_path, models, "--splits", 1, "--gpus", 0), status=1)
     assert "4 trials failed" in said

@@ -30,10 +30,10 @@ def test_every_gpu_is_used_and_none_is_oversubscribed(model, gpus, each, simulat
     bench(*run, env={"BENCH_LOGICAL_RESOURCES": 1, "FIT_LOG": log, "GATHER": gpus * each})
     gathered = [fit for fit in fits(log) if fit["model"] == model]
     assert most_at_once(gathered) == {str(card): each for card in range(gpus)}
-    assert all(fit["start"] > max(f["end"] for f in gathered) for fit in fits(log) if fit not in gathered)
+    assert max(most_at_once(fits(log)).values()) <= 2
 
 
-def test_two_workers_through_ray_train_agree_with_one(simulated_mimic, tmp_path):
+def test_two_workers_agree_with_one(simulated_mimic, tmp_path):
     model, settings = "tests.cluster.wide:Wide", {"epochs": 3, "batch_size": 25, "lr": 0.01}
     sweep(simulated_mimic, tmp_path / "one", models=[model], settings=settings)
     run = [

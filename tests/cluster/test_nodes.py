@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 from tests.harness import bench, finish, fits, start, stored_trials, sweep, wait_until
-from visitbench.cluster.preflight import compare_node
+from visitbench.cluster.nodes import compare_node
 from visitbench.core.errors import InputError
 from visitbench.store.store import Store
 

@@ -10,7 +10,7 @@ import pytest
 from tests.harness import QUICK, planner_for, rows, run_here, stored_trials, sweep
 from tests.report.readers import by_model, study_of
 from tests.stand_ins import Spy
-from visitbench.core.errors import InputError
+from visitbench.core.errors import InputError, TrialError
 from visitbench.core.files import write_text
 from visitbench.evaluation.thresholds import best_for_sets
 from visitbench.planning.estimates import bytes_needed, seconds_left, tally
@@ -24,6 +24,7 @@ from visitbench.results.session import recording
 from visitbench.results.status import find_statuses
 from visitbench.store.opening import create_store
 from visitbench.store.records import Failure
+from visitbench.trials.attempt import Job
 from visitbench.trials.trial import run_trial, trial_context
 
 
@@ -141,7 +142,7 @@ def test_a_damaged_trial_alone_is_trained_again(run, tmp_path, name, damage):
 def test_damaged_bookkeeping_costs_no_training(run, tmp_path):
     run()
     before, store = scores(tmp_path / "out"), tmp_path / "out/.store"
-    for path in [*store.glob("runs/*/record.json"), *store.glob("cache/scores/*")]:
+    for path in [*store.glob("runs/*/record.json"), *store.glob("cache/derived/*")]:
         flip(path)
     shutil.rmtree(store / "cohorts")
     flip(next(store.glob("splits/*")))
@@ -163,7 +164,7 @@ def test_a_search_under_way_has_no_score_yet(simulated_mimic, tmp_path):
     assert rows(tmp_path / "prescriptions/scores.csv") == []
     assert len(rows(tmp_path / "prescriptions/trials.csv")) == 1
     assert (tally(planner).done, tally(planner).left) == (1, 7)
-    assert bytes_needed(planner, 1) > 0
+    assert bytes_needed(planner, 1)[0] > 0
 
 
 def test_out_of_gpu_memory_retries_with_less_at_a_time(run, monkeypatch):
@@ -254,16 +255,16 @@ def test_a_trial_whose_workers_kept_dying_keeps_its_checkpoint_and_its_first_cau
     while job := planner.take():
         key = job.spec.key
         write_text(planner.store.checkpoint(key), "epochs")
-        planner.store.write_failure(key, Failure(cause="CUDA error: device-side assert"))
+        planner.store.write_failure(key, Failure(cause="RuntimeError at mine.py, line 3"))
         planner.finish(key, "died")
     assert planner.store.checkpoint(key).exists()
-    assert planner.store.failure(key).cause == "CUDA error: device-side assert"
+    assert planner.store.failure(key).cause == "RuntimeError at mine.py, line 3"
 
 
 def test_a_finished_trial_that_shows_up_late_is_waited_for(simulated_mimic, tmp_path):
     planner = planner_for(simulated_mimic, tmp_path)
     spec = planner.take().spec
-    run_trial(spec, planner.store, trial_context(spec, planner.store))
+    run_trial(spec, planner.store, trial_context(Job(spec), planner.store))
     hidden = planner.store.folder(spec.key).rename(tmp_path / "hidden")
     Timer(0.2, hidden.rename, [planner.store.folder(spec.key)]).start()
     planner.finish(spec.key, "done")
@@ -272,9 +273,9 @@ def test_a_finished_trial_that_shows_up_late_is_waited_for(simulated_mimic, tmp_
 
 def test_a_worker_with_another_encoder_stores_nothing(simulated_mimic, tmp_path):
     planner = planner_for(simulated_mimic, tmp_path)
-    with pytest.raises(RuntimeError, match="encoder"):
+    with pytest.raises(TrialError, match="encoder"):
         spec = planner.take().spec.model_copy(update={"revision": "other"})
-        run_trial(spec, planner.store, trial_context(spec, planner.store))
+        run_trial(spec, planner.store, trial_context(Job(spec), planner.store))
     assert not stored_trials(tmp_path)
 
 
@@ -289,6 +290,6 @@ def test_a_search_space_may_hold_numpys_numbers(run, monkeypatch):
 
 def test_time_left_follows_the_finished_trials_and_the_slots(simulated_mimic, tmp_path):
     planner = planner_for(simulated_mimic, tmp_path, splits=5)
-    assert seconds_left(planner, 2) == (0, False)
+    assert seconds_left(planner, 2) is None
     run_here(planner, job := planner.take())
-    assert seconds_left(planner, 2) == (pytest.approx(2 * planner.trials[job.spec.key].seconds), True)
+    assert seconds_left(planner, 2) == pytest.approx(2 * planner.spent[job.spec.key])

@@ -14,7 +14,7 @@ def course(search, score=bowl, seed=0):
     steps, tried, scores = start_search(search, START, SPACE, seed, 4), [], None
     try:
         while True:
-            batch = steps.send(scores)
+            batch = steps.send(scores).choices
             tried, scores = tried + batch, [score(choice) for choice in batch]
     except StopIteration:
         return tried

@@ -8,15 +8,17 @@ from pydantic import Field
 
 from visitbench.core.context import Context
 from visitbench.core.examples import Examples
-from visitbench.core.model import Config, Model
+from visitbench.core.model import Config
 from visitbench.core.schema import Schema
+from visitbench_baselines.cpu_model import CpuModel
 from visitbench_baselines.notes.linear import OneVsRest
 from visitbench_baselines.notes.word2vec import MeanVectors, Word2vecConfig
 
 
-class _OnMeanVectors(Model):
+class _OnMeanVectors(CpuModel):
     task = "notes"
     objectives = ("labels", "binary")
+    cost = 10.0
 
     def __init__(self, config: Word2vecConfig, schema: Schema) -> None:
         super().__init__(config, schema)

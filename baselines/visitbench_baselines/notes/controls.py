@@ -15,15 +15,16 @@ from scipy import sparse
 from visitbench.core.context import Context
 from visitbench.core.errors import InputError
 from visitbench.core.examples import Examples
-from visitbench.core.model import Config, Model, Space
+from visitbench.core.model import Config, Space
 from visitbench.core.notes import Notes
 from visitbench.training.features import multi_hot
+from visitbench_baselines.cpu_model import CpuModel
 from visitbench_baselines.notes.linear import OneVsRest
 
 _TOKEN = re.compile(r"\w+|[^\w\s]")
 
 
-class Prevalence(Model):
+class Prevalence(CpuModel):
     """Each label's share of the training visits, whatever the inputs say."""
 
     objectives = ("labels", "binary")
@@ -50,12 +51,13 @@ class TfidfConfig(Config, frozen=True):
     """Read only this many of each note's words and punctuation marks. By default the whole note is read."""
 
 
-class Tfidf(Model):
+class Tfidf(CpuModel):
     """Logistic regression on the TF-IDF vector of the visit's note."""
 
     task = "notes"
     objectives = ("labels", "binary")
     config: TfidfConfig
+    cost = 2.0
     space: ClassVar[Space] = {"c": (0.1, 1.0, 10.0, 100.0)}
 
     @classmethod

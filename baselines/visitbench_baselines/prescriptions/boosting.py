@@ -14,10 +14,11 @@ from scipy import sparse
 
 from visitbench.core.context import Context
 from visitbench.core.examples import Examples
-from visitbench.core.model import Config, Footprint, Model
+from visitbench.core.model import Config
 from visitbench.core.names import ATTRIBUTES, CODES
 from visitbench.core.ragged import row_blocks
 from visitbench.training.features import label_past, latest_visit, multi_hot, summed_visits
+from visitbench_baselines.cpu_model import CpuModel
 
 _FOLDS = 5
 _PRIOR_EXAMPLES = 30
@@ -67,10 +68,11 @@ class Associations:
             yield from (sizes, view @ lifts / np.maximum(sizes, 1), view @ np.maximum(lifts, 0) ** 2)
 
 
-class Boosting(Model):
+class Boosting(CpuModel):
     config: BoostingConfig
     objectives = ("sets", "labels", "binary")
     reads = (*CODES, ATTRIBUTES)
+    cost = 5.0
     space = {"depth": (3, 5, 7), "shrinkage": (0.05, 0.1, 0.2), "leaf_weight": (1.0, 10.0, 100.0)}
 
     def views(self, examples: Examples) -> list[sparse.csr_array]:
@@ -166,10 +168,6 @@ class Boosting(Model):
     @classmethod
     def warm_up(cls, config: Any) -> None:
         importlib.import_module("xgboost")
-
-    @classmethod
-    def footprint(cls, config: Any) -> Footprint:
-        return Footprint(cost=10.0)
 
 
 def _edges(values: np.ndarray, categories: tuple[str, ...] | None) -> np.ndarray:

@@ -7,12 +7,12 @@ import numpy as np
 
 from visitbench.core.context import Context
 from visitbench.core.examples import Examples
-from visitbench.core.model import Model
 from visitbench.core.names import DRUGS
 from visitbench.training.features import latest_visit, summed_visits
+from visitbench_baselines.cpu_model import CpuModel
 
 
-class ArrayModel(Model):
+class ArrayModel(CpuModel):
     """A model whose learning is one array."""
 
     weights: np.ndarray
@@ -40,7 +40,7 @@ class Popularity(ArrayModel):
         return scores if self.schema.repeats else scores * ~examples.seen.multi_hot(len(self.weights))
 
 
-class CopyLast(Model):
+class CopyLast(CpuModel):
     """The drugs of the latest earlier visit."""
 
     needs = ("drug_labels", "repeats")

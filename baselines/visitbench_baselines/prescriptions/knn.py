@@ -13,11 +13,12 @@ from scipy import sparse
 
 from visitbench.core.context import Context
 from visitbench.core.examples import Examples
-from visitbench.core.model import Config, Footprint, Model, Space, without
+from visitbench.core.model import Config, Space, without
 from visitbench.core.names import CODES, DRUGS
 from visitbench.core.ragged import row_blocks
 from visitbench.core.schema import Schema
 from visitbench.training.features import multi_hot, summed_visits
+from visitbench_baselines.cpu_model import CpuModel
 
 
 class KnnConfig(Config, frozen=True):
@@ -35,10 +36,11 @@ def _uses_own(schema: Schema) -> bool:
     return schema.repeats and schema.has("drug_labels")
 
 
-class Knn(Model):
+class Knn(CpuModel):
     config: KnnConfig
     objectives = ("sets",)
     reads = CODES
+    cost = 0.5
     space = {
         "reach": (1.0, 3.0, 6.0, 12.0),
         "own_share": (0.3, 0.5, 0.7, 0.9),
@@ -83,7 +85,3 @@ class Knn(Model):
     @classmethod
     def searched(cls, config: Any, schema: Schema) -> Space:
         return without(cls.space, [] if _uses_own(schema) else ["own_share"])
-
-    @classmethod
-    def footprint(cls, config: Any) -> Footprint:
-        return Footprint(cost=2.0)

@@ -9,16 +9,18 @@ from scipy.special import expit, logit
 
 from visitbench.core.context import Context
 from visitbench.core.examples import Examples
-from visitbench.core.model import Config, Footprint, Model, Space, without
+from visitbench.core.model import Config, Space, without
 from visitbench.core.names import ATTRIBUTES, CODES
 from visitbench.core.schema import Schema
 from visitbench.training.features import (
     attribute_matrix,
     attribute_scales,
+    attribute_width,
     latest_visit,
     multi_hot,
     summed_visits,
 )
+from visitbench_baselines.cpu_model import CpuModel
 
 _LABELS_AT_ONCE = 64
 _INTERCEPT_PENALTY = 0.01
@@ -71,10 +73,11 @@ def _solve(inputs: sparse.csr_array, truth: np.ndarray, penalties: np.ndarray, i
     return weights_at(found.x)
 
 
-class Logistic(Model):
+class Logistic(CpuModel):
     config: LogisticConfig
     objectives = ("sets", "labels", "binary")
     reads = (*CODES, ATTRIBUTES)
+    cost = 1.5
     space = {"penalty": (1.0, 3.0, 10.0, 30.0, 100.0), "own_penalty": (0.1, 1.0)}
 
     def fit(self, train: Examples, valid: Examples, context: Context) -> None:
@@ -109,5 +112,5 @@ class Logistic(Model):
         return without(cls.space, [] if schema.has("drug_labels") else ["own_penalty"])
 
     @classmethod
-    def footprint(cls, config: LogisticConfig) -> Footprint:
-        return Footprint(cost=2.0)
+    def stored_bytes(cls, config: LogisticConfig, schema: Schema) -> int:
+        return 4 * len(schema.labels) * (2 * sum(map(len, schema.streams.values())) + attribute_width(schema))

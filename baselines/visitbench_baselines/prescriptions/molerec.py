@@ -74,6 +74,7 @@ class MoleRec(Recommender):
     config: MoleRecConfig
     needs = ("interactions", "molecules")
     cost = 12.0
+    untuned = {"width": 256, "lr": 1e-3}
     space = {
         "lr": (5e-4, 1e-3, 3e-3, 1e-2),
         "dropout": (0.0, 0.1, 0.3, 0.5),

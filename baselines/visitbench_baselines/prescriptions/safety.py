@@ -37,6 +37,7 @@ class DrugRecommender(Baseline):
 
     reads: ClassVar[tuple[str, ...] | None] = CODES
     needs: ClassVar[tuple[Need, ...]] = ("interactions",)
+    rungs = (4, 12)
 
     @classmethod
     def reads_on(cls, schema: Schema) -> tuple[str, ...]:

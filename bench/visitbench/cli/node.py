@@ -11,7 +11,9 @@ from visitbench.cli import options
 
 
 def node(
-    host: Annotated[str, Option(metavar="IP", help="This machine's address on the cluster's network.")],
+    host: Annotated[
+        str, Option(metavar="IP", help="This machine's address on the cluster's network, or several.")
+    ],
     address: Annotated[
         str | None, Option(metavar="HOST:PORT", help="The head to join. Without it, this node is the head.")
     ] = None,
@@ -20,9 +22,10 @@ def node(
     cpus: options.Cpus = None,
 ) -> None:
     """Lend this machine to a cluster for `bench run --address`, until Ctrl-C."""
-    from visitbench.cluster.launch import cluster_node
+    from visitbench.cluster.launch import cluster_node, first_address
     from visitbench.cluster.resources import local_resources
 
+    host = first_address(host)
     resources = local_resources(cpus, gpus)
     with suppress(KeyboardInterrupt), cluster_node(resources, host, port, address) as healthy:
         head = address or f"{host}:{port}"

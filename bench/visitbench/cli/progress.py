@@ -13,7 +13,6 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from visitbench.cli.display import console, say
-from visitbench.cluster.resources import Phase
 from visitbench.cluster.sweep import Watcher
 from visitbench.core.words import counted
 from visitbench.planning.estimates import seconds_left, tally
@@ -48,20 +47,14 @@ class SweepProgress:
         self._ended.set()
         self._live.stop()
 
-    def begin(self, phase: Phase) -> None:
-        self._slots = phase.slots
-        kind = {None: "trials", True: "heavy trials", False: "light trials"}[phase.heavy]
-        gpus = counted(phase.workers, "GPU") if phase.workers > 1 else f"{phase.gpu_share:.2g} GPU"
-        each = "" if phase.heavy is None else f", {gpus} each"
-        say(f"Running {kind} on {counted(phase.slots, 'worker')}{each}.")
-
     def _line(self) -> tuple[int, int, str]:
-        counts, (left, whole) = tally(self._planner), seconds_left(self._planner, self._slots)
+        self._slots = max(self._slots, len(self._planner.running))
+        counts, left = tally(self._planner), seconds_left(self._planner, self._slots)
         ended, total = counts.done + counts.failed, counts.done + counts.failed + counts.left
         parts = [f"{counts.done:,}/{total:,} trials"]
         parts += [f"{counts.failed} failed"] if counts.failed else []
         parts += [f"{_clock(monotonic() - self._start)} gone"]
-        parts += [f"{'about' if whole else 'over'} {_clock(left)} left"] if left >= 1 else []
+        parts += [f"about {_clock(left)} left"] if left and left >= 1 else []
         return ended, total, ", ".join(parts)
 
     def _bar(self) -> Group:
@@ -112,8 +105,7 @@ class TerminalWatcher(Watcher):
 
     def training(self, planner: Planner, local: bool) -> SweepProgress:
         """A live bar would draw over a debugger's prompt."""
-        self._progress = SweepProgress(planner, live=not local)
-        return self._progress
+        return SweepProgress(planner, live=not local)
 
-    def begin(self, phase: Phase) -> None:
-        self._progress.begin(phase)
+    def say(self, line: str) -> None:
+        say(line)

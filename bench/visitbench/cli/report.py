@@ -35,11 +35,11 @@ def report(
     from visitbench.results.reported import scored_runs
 
     given = {"ours": ours, "metrics": metrics, "groups": groups}
-    runs = scored_runs(
-        out, suite, {key: ",".join(value or ()) for key, value in given.items()}, interval == "corrected"
-    )
-    for results, scores in runs:
-        print_results(console(), results, scores)
+    asked = {key: ",".join(value or ()) for key, value in given.items()}
+    with scored_runs(out, suite, asked, interval == "corrected") as runs:
+        for results, scores in runs:
+            print_results(console(), results, scores)
+        written = write_report(runs, joined=suite is None)
     say("")
-    for page, _ in write_report(runs, joined=suite is None):
+    for page, _ in written:
         say(f"Wrote {out / page.relative_to(out.absolute())}, with tables/ and figures/ beside it.")

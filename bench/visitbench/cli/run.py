@@ -24,7 +24,7 @@ def run(
     splits: Annotated[int | None, Option(min=1, metavar="N", help="How many splits, or seeds.")] = None,
     seed: Annotated[int | None, Option(min=0, metavar="N", help="Seeds splits, models and searches.")] = None,
     search: Annotated[
-        Literal["none", "greedy", "optuna"] | None,
+        Literal["none", "greedy", "optuna", "halving"] | None,
         Option(case_sensitive=False, help="How to tune each model on each split."),
     ] = None,
     trials: Annotated[
@@ -35,6 +35,9 @@ def run(
     gpus: options.Gpus = None,
     cpus: options.Cpus = None,
     address: Annotated[str | None, Option(metavar="HOST:PORT", help="Join this Ray cluster.")] = None,
+    nodes: Annotated[
+        int | None, Option(min=1, metavar="N", help="Wait until the cluster has this many.")
+    ] = None,
     local: Annotated[bool, Option("--local", help="Run trials in this process, for a debugger.")] = False,
     dry_run: Annotated[bool, Option("--dry-run", help="Show the trials to do and the disk needed.")] = False,
 ) -> None:
@@ -59,5 +62,5 @@ def run(
         protocol=protocol,
         test_data=test_data or (),
     )
-    where = Where(cpus, gpus, address, local)
+    where = Where(cpus, gpus, address, local, nodes)
     raise Exit((running.preview if dry_run else running.sweep)(request, out, where))

@@ -1,6 +1,5 @@
 """What `bench run` shows before, during and after a sweep. Its two entry points return the exit status."""
 
-import os
 import shutil
 import sys
 from itertools import groupby
@@ -11,7 +10,9 @@ from rich.filesize import decimal
 from visitbench.cli.display import console, say, show_table
 from visitbench.cli.progress import TerminalWatcher
 from visitbench.cli.status import show_failures
+from visitbench.cluster.launch import RESUME
 from visitbench.cluster.sweep import Where, run_suite, stop_on_signals
+from visitbench.core.errors import RunStopped
 from visitbench.core.words import counted
 from visitbench.planning.estimates import bytes_needed, tally
 from visitbench.planning.plan import make_plan
@@ -22,8 +23,6 @@ from visitbench.results.scores import score_run
 from visitbench.results.status import run_status
 from visitbench.store.opening import create_store
 from visitbench.trials.attempt import disk_is_full
-
-_RESUME = "Finished trials are kept: run the same command again to resume."
 
 
 def preview(request: Request, out: Path, where: Where) -> int:
@@ -38,8 +37,9 @@ def preview(request: Request, out: Path, where: Where) -> int:
         counts = tally(planner, list(searches))
         rows.append((cohort, model, counts.done, counts.left))
     show_table("\nTrials", ("Cohort", "Model", "Done", "To do"), rows, numbers_from=2)
-    needed = bytes_needed(planner, where.gpus or where.cpus or os.cpu_count() or 1)
-    say(f"Disk: about {decimal(needed)} needed, {decimal(shutil.disk_usage(out).free)} free.")
+    kept, passing = map(decimal, bytes_needed(planner, where.slots))
+    free = decimal(shutil.disk_usage(out).free)
+    say(f"Disk: about {kept} needed, and up to {passing} more for checkpoints while it runs; {free} free.")
     return 0
 
 
@@ -48,12 +48,15 @@ def sweep(request: Request, out: Path, where: Where) -> int:
     try:
         results = run_suite(request, out, where, TerminalWatcher(request))
     except KeyboardInterrupt:
-        print(f"Stopped. {_RESUME}", file=sys.stderr)
+        print(f"Stopped. {RESUME}", file=sys.stderr)
         return 130
+    except RunStopped as error:
+        print(f"{error} {RESUME}", file=sys.stderr)
+        return 1
     except Exception as error:
         if not disk_is_full(error):
             raise
-        print(f"The disk is full. Free some space for {out}. {_RESUME}", file=sys.stderr)
+        print(f"The disk is full. Free some space for {out}. {RESUME}", file=sys.stderr)
         return 1
     say("")
     print_results(console(), results, score_run(results))

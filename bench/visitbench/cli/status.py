@@ -1,6 +1,7 @@
 """`bench status`."""
 
 import json
+from datetime import timedelta
 from itertools import groupby
 from typing import Any
 
@@ -24,6 +25,12 @@ def status(
             (row["cohort"], row["model"], "{splits_done}/{splits}".format(**row)) for row in run["models"]
         )
         show_table(title, ("Cohort", "Model", "Splits done"), rows, numbers_from=2)
+        if run["running"]:
+            ages = (
+                (t["cohort"], t["model"], t["split"], timedelta(seconds=round(t["seconds"])))
+                for t in run["running"]
+            )
+            show_table("Running", ("Cohort", "Model", "Split", "For"), ages, numbers_from=2)
         show_failures(run["failures"])
 
 

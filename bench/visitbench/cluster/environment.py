@@ -23,14 +23,9 @@ _PRIVATE = {
     # Under `uv run`, Ray would upload the working directory.
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
     "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "1",
-    "RAY_CHDIR_TO_TRIAL_DIR": "0",
+    "RAY_IGNORE_UNHANDLED_ERRORS": "1",
     "HF_HUB_DISABLE_TELEMETRY": "1",
     "OMP_NUM_THREADS": "1",
-    # The store is the only record: Tune keeps no logs or state, and leaves Ctrl-C to the command.
-    "RAY_AIR_NEW_OUTPUT": "0",
-    "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
-    "TUNE_DISABLE_SIGINT_HANDLER": "1",
-    "TUNE_GLOBAL_CHECKPOINT_S": "1000000000",
 }
 _LOOPBACK = {
     # Despite its name, this is what gives a node the loopback address on Linux.
@@ -45,7 +40,9 @@ def private_environment(*, loopback: bool) -> Iterator[Path]:
     """Set this process up to start or join Ray. Yields a private folder that is deleted afterwards."""
     if "ray" in sys.modules:
         raise RuntimeError("Ray was imported before its privacy settings were made")
-    parent = tempfile.gettempdir() if len(tempfile.gettempdir()) <= _LONGEST_TEMP else "/tmp"
+    parent = tempfile.gettempdir()
+    if len(parent) > _LONGEST_TEMP or not parent.isascii():
+        parent = "/tmp"
     _remove_abandoned(Path(parent))
     with tempfile.TemporaryDirectory(prefix=_PREFIX, dir=parent, ignore_cleanup_errors=True) as name:
         folder = Path(name)
@@ -66,6 +63,11 @@ def home_in(folder: Path) -> Iterator[None]:
         yield
     finally:
         restore_home()
+
+
+def keep_joblib_in_process() -> None:
+    """Its worker processes would outlive a kill, and leave their inputs in /dev/shm. A trial has one core."""
+    os.environ["JOBLIB_MULTIPROCESSING"] = "0"
 
 
 def restore_home() -> None:

@@ -3,10 +3,14 @@
 import logging
 import os
 import secrets
+import shutil
 import socket
+import sys
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from threading import Event, Thread
 
 from visitbench.cluster.environment import home_in, private_environment
 from visitbench.cluster.resources import Resources
@@ -15,6 +19,9 @@ from visitbench.core.errors import InputError
 _OBJECT_STORE_BYTES = 100 * 2**20
 """Trials pass paths, never data, so Ray's shared memory can be near its minimum."""
 _LOOPBACK_HOSTS = ("127.0.0.1", "localhost")
+_PATIENCE_SECONDS = 600
+_SILENCES = 3
+RESUME = "Finished trials are kept: run the same command again to resume."
 
 
 @contextmanager
@@ -27,10 +34,18 @@ def local_ray(resources: Resources) -> Iterator[None]:
 
 
 @contextmanager
-def joined_ray(address: str) -> Iterator[None]:
-    host, _ = _reachable(address)
+def joined_ray(address: str, nodes: int | None = None) -> Iterator[None]:
+    """Given a number of nodes, it waits for the head and for that many."""
+    deadline = time.monotonic() + (_PATIENCE_SECONDS if nodes else 0)
+    host, _ = _reachable(address, deadline)
     _require_token()
     with private_environment(loopback=host in _LOOPBACK_HOSTS) as folder, _connected(folder, address=address):
+        import ray
+
+        while (found := sum(node["Alive"] for node in ray.nodes())) < (nodes or 0):
+            if time.monotonic() > deadline:
+                raise InputError(f"Only {found} of the {nodes} nodes joined {address} in time.")
+            time.sleep(1)
         yield
 
 
@@ -39,6 +54,8 @@ def _connected(folder: Path, **options: object) -> Iterator[None]:
     import ray
     from ray.exceptions import AuthenticationError
 
+    # Ray prints its own account of each dead worker, with no way to turn it off.
+    ray._private.worker.print_to_stdstream = lambda *_, **__: None
     try:
         with home_in(folder):
             try:
@@ -49,9 +66,47 @@ def _connected(folder: Path, **options: object) -> Iterator[None]:
                     raise
                 cause = str(error).strip().splitlines()[0]
                 raise InputError(f"Cannot join the cluster at {options['address']}: {cause}") from None
-        yield
+        with _watched(folder):
+            yield
     finally:
         ray.shutdown()
+
+
+@contextmanager
+def _watched(folder: Path) -> Iterator[None]:
+    """Without its head or its own node, Ray's calls hang or abort. So the run ends as a kill would end it."""
+    import ray
+
+    context, ended = ray.get_runtime_context(), Event()
+    (own,) = (node for node in ray.nodes() if node["NodeID"] == context.get_node_id())
+    head, _, port = context.gcs_address.rpartition(":")
+    vital = (head, int(port)), (own["NodeManagerAddress"], own["NodeManagerPort"])
+
+    def watch() -> None:
+        silences = 0
+        while silences < _SILENCES:
+            if ended.wait(1):
+                return
+            silences = 0 if all(answers(*address) for address in vital) else silences + 1
+        print(f"Ray's head or this machine's node has died. {RESUME}", file=sys.stderr, flush=True)
+        ray._private.worker._global_node.kill_all_processes(check_alive=False)
+        shutil.rmtree(folder, ignore_errors=True)
+        os._exit(1)
+
+    Thread(target=watch, daemon=True).start()
+    try:
+        yield
+    finally:
+        if all(answers(*address) for address in vital):
+            ended.set()
+
+
+def answers(host: str, port: int) -> bool:
+    try:
+        socket.create_connection((host, port), timeout=10).close()
+    except OSError:
+        return False
+    return True
 
 
 @contextmanager
@@ -60,7 +115,12 @@ def cluster_node(
 ) -> Iterator[Callable[[], bool]]:
     """One machine of a cluster: its head, or a node that joins `head`. Yields a test of its health."""
     _require_token()
-    place = {"gcs_server_port": port} if head is None else {"gcs_address": "{}:{}".format(*_reachable(head))}
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    place = (
+        {"gcs_server_port": port}
+        if head is None
+        else {"gcs_address": "{}:{}".format(*_reachable(head, deadline))}
+    )
     try:
         socket.create_server((host, 0 if head else port)).close()
     except OSError as error:
@@ -78,6 +138,13 @@ def cluster_node(
             node.kill_all_processes(check_alive=False, allow_graceful=True)
 
 
+def first_address(hosts: str) -> str:
+    """`hostname -i` may print several: the first IPv4 one that is not loopback serves, if there is one."""
+    return min(
+        hosts.split() or [hosts], key=lambda host: (host.startswith("127.") or host == "::1", ":" in host)
+    )
+
+
 def _sizes(resources: Resources) -> dict[str, object]:
     return {
         "num_cpus": resources.cpus,
@@ -87,15 +154,15 @@ def _sizes(resources: Resources) -> dict[str, object]:
     }
 
 
-def _reachable(address: str) -> tuple[str, int]:
+def _reachable(address: str, deadline: float) -> tuple[str, int]:
     """Ray retries a wrong address for minutes."""
     host, _, port = address.rpartition(":")
     if not (host and port.isdecimal() and int(port) < 2**16) or "/" in host:
         raise InputError(f"--address must be the head node's HOST:PORT, not '{address}'.")
-    try:
-        socket.create_connection((host, int(port)), timeout=10).close()
-    except OSError as error:
-        raise InputError(f"No cluster answers at {address}: {error.strerror or error}.") from None
+    while not answers(host, int(port)):
+        if time.monotonic() > deadline:
+            raise InputError(f"No cluster answers at {address}.")
+        time.sleep(1)
     return host, int(port)
 
 

@@ -1,28 +1,15 @@
-"""CPUs and GPUs: what there is, and how trials share it. Nothing here imports Ray."""
+"""CPUs and GPUs: what there is. Nothing here imports Ray."""
 
 import os
 from dataclasses import dataclass
 
 from visitbench.core.errors import InputError
-from visitbench.planning.suite import Suite
 
 
 @dataclass(frozen=True)
 class Resources:
     cpus: int
     gpus: int
-
-
-@dataclass(frozen=True)
-class Phase:
-    """Trials of one shape, which can therefore reuse each other's workers."""
-
-    heavy: bool | None
-    """Which trials it takes; None for all."""
-    slots: int
-    gpu_share: float = 0.0
-    workers: int = 1
-    """Above 1, each trial trains on this many GPUs through Ray Train."""
 
 
 def logical() -> bool:
@@ -55,16 +42,15 @@ def within(present: Resources, cpus: int | None, gpus: int | None, where: str) -
     return Resources(cpus or present.cpus, present.gpus if gpus is None else gpus)
 
 
-def phases(resources: Resources, suite: Suite) -> list[Phase]:
-    """On GPUs, the heavy trials on whole cards and then the light ones packed. Each trial takes a CPU."""
-    cpus, gpus, workers = resources.cpus, resources.gpus, suite.gpus_per_trial
-    if workers > max(gpus, 1):
-        raise InputError(f"gpus_per_trial is {workers}, but this run has {gpus} GPUs.")
-    if not gpus:
-        return [Phase(None, cpus)]
-    # Ray fills one card before the next, so with few CPUs a small share would leave cards idle.
-    packed = max(1, min(suite.trials_per_gpu, cpus // gpus))
-    return [
-        Phase(True, min(cpus, gpus // workers), 1.0 if workers == 1 else 0.0, workers),
-        Phase(False, min(cpus, gpus * packed), 10_000 // packed / 10_000),
-    ]
+def check_width(resources: Resources, gpus_per_trial: int) -> None:
+    if gpus_per_trial > max(min(resources.gpus, resources.cpus), 1):
+        raise InputError(
+            f"gpus_per_trial is {gpus_per_trial}, but this run has {resources.gpus} GPUs and "
+            f"{resources.cpus} CPUs."
+        )
+
+
+def local_cards(count: int) -> list[str]:
+    """Their names for CUDA_VISIBLE_DEVICES."""
+    visible = "" if logical() else os.environ.get("CUDA_VISIBLE_DEVICES", "")
+    return visible.split(",")[:count] if visible else list(map(str, range(count)))

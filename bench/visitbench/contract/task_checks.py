@@ -104,11 +104,11 @@ def _blind(task: Task, records: Records, inputs: Sequence[str]) -> None:
         raise ContractError("No example was still one after the change, so nothing could be compared.")
 
 
-def check_task(task: Task, records: Records, inputs: Sequence[str]) -> Iterator[Verdict]:
+def check_task(task: Task, records: Records, inputs: Sequence[str], invented: bool) -> Iterator[Verdict]:
     """If the task cannot build a cohort at all, only that is reported."""
-    yield (first := Verdict.of("builds a cohort", partial(_cohort, task, records, inputs)))
+    yield (first := Verdict.of("builds a cohort", partial(_cohort, task, records, inputs), invented))
     if not first.problem:
-        yield Verdict.of("builds the same cohort twice", partial(_repeats, task, records, inputs))
+        yield Verdict.of("builds the same cohort twice", partial(_repeats, task, records, inputs), invented)
         yield Verdict.of(
-            "gives an example nothing that it may not read", partial(_blind, task, records, inputs)
+            "gives an example nothing that it may not read", partial(_blind, task, records, inputs), invented
         )

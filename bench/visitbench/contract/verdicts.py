@@ -6,7 +6,7 @@ import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from visitbench.core.errors import InputError
+from visitbench.core.errors import InputError, type_and_place
 
 
 class ContractError(Exception):
@@ -20,11 +20,13 @@ class Verdict:
     """Empty if the check passed."""
 
     @classmethod
-    def of(cls, name: str, check: Callable[[], object]) -> Verdict:
+    def of(cls, name: str, check: Callable[[], object], invented: bool = True) -> Verdict:
+        """An error's text is only shown if the patients are invented."""
         try:
             check()
         except (ContractError, InputError) as error:
-            return cls(name, str(error))
-        except Exception:
-            return cls(name, traceback.format_exc())
+            cause = error.__cause__ if invented else None
+            return cls(name, "".join(traceback.format_exception(cause)) if cause else str(error))
+        except Exception as error:
+            return cls(name, traceback.format_exc() if invented else type_and_place(error))
         return cls(name)

@@ -1,5 +1,6 @@
 """From a task's cases to a cohort: each example gets the inputs that were known at its moment."""
 
+from bdb import BdbQuit
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
@@ -11,7 +12,7 @@ import pyarrow.compute as pc
 from visitbench.core import limits
 from visitbench.core.attributes import as_arrow, input_attributes
 from visitbench.core.cohort import TIME, Cohort
-from visitbench.core.errors import InputError
+from visitbench.core.errors import InputError, type_and_place
 from visitbench.core.events import Events
 from visitbench.core.examples import Examples
 from visitbench.core.names import DRUGS, NOTES, STREAMS
@@ -34,7 +35,7 @@ class Assembled:
 
 def assemble(task: Task, records: Records, inputs: Sequence[str]) -> Assembled:
     """The cohort, with vocabularies of its own or with those of a trained model."""
-    cases, trained = _checked(task, task.build(records), len(records)), records.trained
+    cases, trained = _checked(task, _built(task, records), len(records)), records.trained
     streams = {name: cases.streams.get(name) or records.streams[name] for name in STREAMS if name in inputs}
     unknown = {}
     if trained:
@@ -80,6 +81,18 @@ def assemble(task: Task, records: Records, inputs: Sequence[str]) -> Assembled:
     patient_ids = as_arrow(records.visits.patient).take(records.firsts[present])
     cohort = Cohort(examples, patient_ids, as_arrow(records.visits.visit).take(own), facts)
     return Assembled(cohort, cases.examples[own], unknown)
+
+
+def _built(task: Task, records: Records) -> Cases:
+    try:
+        return task.build(records)
+    except (InputError, BdbQuit):
+        raise
+    except Exception as error:
+        raise InputError(
+            f"{type(task).__name__}.build raised {type_and_place(error)}. `bench check` runs it on invented "
+            "records, and shows the whole error."
+        ) from error
 
 
 def _checked(task: Task, cases: Cases, visits: int) -> Cases:

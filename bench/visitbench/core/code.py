@@ -8,7 +8,7 @@ members of a class that only planning reads, unless the covered code reads them 
 import ast
 import sys
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
 from importlib.util import find_spec, resolve_name
@@ -21,6 +21,7 @@ _ON_IMPORT = ""
 """The name under which a module keeps the statements that count whenever it is imported."""
 _FOR_EFFECT, _BY_STRING = "-", "!"
 """Stand for the alias of `import package.module`, and of `import_module("module")`."""
+_SOURCES: dict[Path, bytes] = {}
 _PLANNING = frozenset(
     [
         "space",
@@ -29,6 +30,8 @@ _PLANNING = frozenset(
         "untuned",
         "footprint",
         "cost",
+        "rungs",
+        "stored_bytes",
         "warm_up",
         "explain",
         "task",
@@ -69,6 +72,12 @@ def code_digest(*references: str) -> str:
         if read <= members:
             return digest_of([(place, text) for place, _, text in sorted(texts)])
         members |= read
+
+
+def edited(modules: Iterable[str]) -> bool:
+    """Whether the file of one of these loaded modules has changed since it went into a digest."""
+    files = (Path(getattr(sys.modules[name], "__file__", None) or "") for name in modules)
+    return any(file.read_bytes() != _SOURCES[file] for file in files if file in _SOURCES)
 
 
 def _covered(
@@ -125,7 +134,8 @@ def _find(dotted: Dotted, own: bool) -> _Module | None:
 
 @cache
 def _parse(file: Path, package: str) -> _Module:
-    nodes = [node for node in _WithoutMessages().visit(ast.parse(file.read_bytes())).body if not _inert(node)]
+    _SOURCES[file] = file.read_bytes()
+    nodes = [node for node in _WithoutMessages().visit(ast.parse(_SOURCES[file])).body if not _inert(node)]
     imports = [pair for node in nodes for pair in _imports(node, package)]
     statements: dict[str, list[_Statement]] = defaultdict(list)
     for node in nodes:

@@ -34,7 +34,7 @@ class Context:
     checkpoint: Path | None = None
     """A file that survives if this trial is killed."""
     checkpoint_seconds: float = 10.0
-    """Epochs that end sooner than this after the last checkpoint are cheaper to redo than to save."""
+    """The least time between checkpoints. Large ones are written less often, unless this is 0."""
     pause_after: int | None = None
     """If training has not ended after this many epochs, write the checkpoint and raise `Paused`."""
     parts: int = 1

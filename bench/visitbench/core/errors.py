@@ -1,7 +1,10 @@
 """Errors that the command line shows as one plain message."""
 
+import re
+import traceback
 from collections.abc import Iterable
 from difflib import get_close_matches
+from pathlib import PurePath
 
 
 class InputError(Exception):
@@ -14,6 +17,25 @@ class TaskUnavailableError(InputError):
 
 class EmptyCohortError(InputError):
     """A filter left nothing."""
+
+
+class TrialError(ValueError):
+    """A trial's fault that the harness found itself, so that its message holds no patient data."""
+
+
+class RunStopped(Exception):
+    """The machines failed, and the same command resumes the run."""
+
+
+def type_and_place(error: BaseException) -> str:
+    """Such as `KeyError at my_model.py, line 12`. The error's own text may quote a patient's record."""
+    frames = traceback.extract_tb(error.__traceback__)
+    own = [frame for frame in frames if not re.search(r"-packages|/lib/python|^<", frame.filename)]
+    users = [frame for frame in own if not re.search(r"/visitbench(_\w+)?/\w+/\w+\.py$", frame.filename)]
+    places = (
+        f" at {PurePath(frame.filename).name}, line {frame.lineno}" for frame in (users or own or frames)[-1:]
+    )
+    return type(error).__name__ + "".join(places)
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:

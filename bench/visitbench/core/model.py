@@ -16,6 +16,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from visitbench.core.context import Context
+from visitbench.core.errors import TrialError
 from visitbench.core.examples import Examples
 from visitbench.core.explanation import Explanation
 from visitbench.core.loading import annotation_of, load_class
@@ -38,6 +39,8 @@ class Footprint:
     """Training time, relative to one epoch of a small recurrent network. The longest trials start first."""
     heavy: bool = False
     """Whether it needs a GPU to itself."""
+    gpu: bool = True
+    """Whether it can use a GPU at all. If not, it takes only a core."""
     weight_bytes: int = 1_000_000
     revision: str = ""
     """Identifies the content of the `encoder`, which stands for it in the trial's key."""
@@ -59,6 +62,8 @@ class Model(ABC):
     """Config defaults in a clean run without a search, so that networks are compared at one size."""
     fixed_rule: ClassVar[bool] = False
     """True for a control that is not meant to learn from an example's input."""
+    rungs: ClassVar[tuple[int, ...]] = ()
+    """The epochs after which a halving search compares trials, for a model that can pause."""
     config: Config
 
     def __init__(self, config: Config, schema: Schema) -> None:
@@ -112,13 +117,22 @@ class Model(ABC):
         return Footprint()
 
     @classmethod
+    def stored_bytes(cls, config: Any, schema: Schema) -> int:
+        """About what `save` writes for this cohort."""
+        return cls.footprint(config).weight_bytes
+
+    @classmethod
     def config_class(cls) -> type[Config]:
         return annotation_of(cls, "config")
 
 
+def is_built_in(reference: str) -> bool:
+    return reference.startswith(("visitbench_models.", "visitbench_baselines."))
+
+
 def load_model_class(reference: str) -> type[Model]:
     found = load_class(reference, Model, "model")
-    if not (found.fixed_rule or found.__module__.startswith("visitbench")):
+    if not (found.fixed_rule or is_built_in(found.__module__)):
         # Only a loaded torch gets seeded, and a user's model may not import it until `fit`.
         importlib.import_module("torch")
     return found
@@ -148,9 +162,9 @@ def checked_predict(model: Model, examples: Examples) -> np.ndarray:
     scores = np.asarray(model.predict(examples.without_targets()), dtype=np.float32)
     expected = (len(examples), len(examples.schema.labels))
     if scores.shape != expected:
-        raise ValueError(f"predict returned shape {scores.shape}, not (examples, labels) = {expected}")
+        raise TrialError(f"predict returned shape {scores.shape}, not (examples, labels) = {expected}")
     if np.isnan(scores).any():
-        raise ValueError("predict returned NaN")
+        raise TrialError("predict returned NaN")
     if scores.min(initial=0) < 0 or scores.max(initial=1) > 1:
-        raise ValueError("predict returned values outside [0, 1]: it must give probabilities")
+        raise TrialError("predict returned values outside [0, 1]: it must give probabilities")
     return scores

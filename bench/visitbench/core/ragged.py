@@ -23,6 +23,14 @@ def row_blocks(rows: int, columns: int) -> list[slice]:
     return [slice(start, min(start + step, rows)) for start in range(0, rows, step)]
 
 
+def from_blocks(blocks: Iterable[np.ndarray], rows: int, columns: int) -> np.ndarray:
+    """The scores of `row_blocks` as one matrix, without holding them twice."""
+    whole = np.empty((rows, columns), np.float32)
+    for place, block in zip(row_blocks(rows, columns), blocks, strict=True):
+        whole[place] = block
+    return whole
+
+
 @dataclass(frozen=True, eq=False)
 class Ragged:
     """Row `i` is `values[offsets[i]:offsets[i + 1]]`."""

@@ -73,7 +73,9 @@ class Schema(BaseModel, frozen=True):
                 "This cohort's labels are not input drugs. Give the model needs = ('drug_labels',)."
             )
         place = {drug: number for number, drug in enumerate(self.drugs)}
-        return np.array([place[label] for label in self.labels], np.int64)
+        places = np.array([place[label] for label in self.labels], np.int64)
+        places.flags.writeable = False
+        return places
 
     def interaction_matrix(self) -> np.ndarray:
         """(labels, labels), boolean, symmetric, with an empty diagonal."""

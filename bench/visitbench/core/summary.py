@@ -81,3 +81,8 @@ class Design(BaseModel, frozen=True):
     """Each split's name, where each is a place of its own with an interval of its own."""
     steps: tuple[Step, ...] = ()
     caveats: tuple[str, ...] = ()
+
+    @property
+    def resampled(self) -> bool:
+        """Whether any interval resamples patients."""
+        return self.resamples_patients or bool(self.names)

@@ -48,10 +48,11 @@ def barred(examples: Examples, scores: np.ndarray, protocol: Protocol) -> np.nda
 
 def judge_of(valid: Examples, protocol: Protocol) -> Judge:
     """`Context.score`. It knows the validation patients by their truth, and bars their labels first."""
-    choose, valid_truth = chosen_by(valid.schema.objective), valid.truth()
+    choose, targets = chosen_by(valid.schema.objective), valid.known_targets
 
     def score(truth: np.ndarray, scores: np.ndarray) -> float:
-        if np.array_equal(truth, valid_truth):
+        same_size = (len(truth), np.count_nonzero(truth)) == (len(targets), len(targets.values))
+        if same_size and truth[targets.owners, targets.values].all():
             scores = barred(valid, scores, protocol)
         return choose(truth, scores, protocol)
 

@@ -1,12 +1,11 @@
 """A user's `function(truth, scores)` as a metric."""
 
-import traceback
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from visitbench.core.errors import InputError
+from visitbench.core.errors import InputError, type_and_place
 from visitbench.core.loading import load
 from visitbench.evaluation.metrics import Metric, side_by_side
 
@@ -25,10 +24,7 @@ def _call(reference: str, function: Any, both: np.ndarray) -> tuple[float, int]:
     try:
         return float(function(both[:, 0] > 0, both[:, 1].copy())), len(both)
     except Exception as error:
-        # Its message may quote a patient's labels.
-        place = traceback.extract_tb(error.__traceback__)[:2][-1]
-        where = "" if place.filename == __file__ else f" at line {place.lineno} of {place.filename}"
         raise InputError(
-            f"The metric '{reference}' raised {type(error).__name__}{where}. It must take the truth and the "
+            f"The metric '{reference}' raised {type_and_place(error)}. It must take the truth and the "
             "scores, both (examples, labels), and return one number."
         ) from None

@@ -1,55 +1,124 @@
-"""How much of a sweep is left, in trials, time and disk."""
+"""How much of a sweep is left, in trials, time, disk and memory."""
 
+import time
 from collections import defaultdict
-from statistics import fmean
-from time import monotonic
+from functools import cache
+from statistics import median
 
+from visitbench.core.model import load_model_class
+from visitbench.core.names import NOTES
 from visitbench.planning.planner import Planner
 from visitbench.planning.search import Search
-from visitbench.store.cohorts import read_split
+from visitbench.store.cohorts import read_cohort, read_split
 from visitbench.store.progress import Tally, count_trials
+from visitbench.store.store import Store
 
 _CHECKPOINT_COPIES = 4
 """The current and best weights, and Adam's two moments."""
+_RECORD_BYTES = 6_000
+_WORKER_BYTES, _NOTES_BYTES = 600_000_000, 1_200_000_000
+_STORING_SECONDS = 0.2
 
 
 def tally(planner: Planner, searches: list[Search] | None = None) -> Tally:
     return count_trials([search.record for search in searches or planner.searches], planner.trials)
 
 
-def seconds_left(planner: Planner, slots: int) -> tuple[float, bool]:
-    """The time remaining, and whether that covers every cohort or is only a lower bound.
+def seconds_left(planner: Planner, slots: int) -> float | None:
+    """None until a trial has ended.
 
-    A model's finished trials give its pace. Until it has any, the cohort's other models do, by relative cost.
+    A model's pace is the time that its trials were out, with their scoring, storing and their workers' start.
+    Until it has one, the other models' give it, by relative cost if its cost is known.
     """
-    timed: dict[tuple[str, str], list[float]] = defaultdict(list)
-    left: dict[tuple[str, str], int] = defaultdict(int)
-    rates: dict[str, list[float]] = defaultdict(list)
+    spent, running, now = dict(planner.spent), dict(planner.running), time.time()
+    seconds: dict[tuple[str, str], list[float]] = defaultdict(list)
+    ages: dict[tuple[str, str], list[float]] = defaultdict(list)
     costs = {}
     for search in planner.searches:
-        model = search.record.cohort, search.record.model
-        seconds = [planner.trials[key].seconds for key in search.record.keys if key in planner.trials]
-        timed[model] += seconds
-        left[model] += search.record.expected - len(seconds) - len(search.record.failed)
+        record = search.record
+        model = record.cohort, record.model
         costs[model] = search.cost
-        rates[search.record.cohort] += [taken / search.cost for taken in seconds if search.cost]
-    work, whole = 0.0, True
-    for model, count in left.items():
-        if known := timed[model] or [rate * costs[model] for rate in rates[model[0]]]:
-            work += count * fmean(known)
-        elif count:
-            whole = False
-    work -= sum(monotonic() - start for start in list(planner.running.values()))
-    return max(0.0, work) / max(1, min(slots, sum(left.values()))), whole
+        ages[model] += [0.0] * (record.expected - len(record.keys))
+        for key in list(record.keys):
+            trial = planner.trials.get(key)
+            if trial or key in record.stopped:
+                seconds[model] += (
+                    [spent[key]] if key in spent else [trial.seconds + _STORING_SECONDS] if trial else []
+                )
+            elif key not in record.failed:
+                ages[model].append(spent.get(key, 0) + now - running.get(key, now))
+    paces = {model: sum(found) / len(found) for model, found in seconds.items() if found}
+    if not paces:
+        return None
+    left = []
+    for model, own in ages.items():
+        pace = paces.get(model) or _guessed(model, paces, costs)
+        # A trial that has outlasted its estimate is taken to be two thirds done.
+        left += [max(pace - age, age / 2) for age in own]
+    return max(sum(left) / slots, *left) if left else 0.0
 
 
-def bytes_needed(planner: Planner, slots: int) -> int:
-    """Predictions of every trial to do, weights of each search's best, and running trials' checkpoints."""
-    total, largest = 0, []
+def _guessed(
+    model: tuple[str, str], paces: dict[tuple[str, str], float], costs: dict[tuple[str, str], float]
+) -> float:
+    alike = [other for other in paces if other[0] == model[0]] or list(paces)
+    rates = [paces[other] / costs[other] for other in alike if costs[other]]
+    if not (rates and costs[model]):
+        return median(paces[other] for other in alike)
+    return _STORING_SECONDS + costs[model] * median(rates)
+
+
+def _prediction_bytes(search: Search, store: Store) -> int:
+    split = read_split(store, search.first.rows)
+    return 4 * (len(split.valid) + len(split.test)) * search.cohort.summary.labels
+
+
+def _leaders(planner: Planner, search: Search, trials: int) -> float:
+    """How many of a search's trials will keep their predictions. The k-th leads about once in k."""
+    finishing = (
+        min(trials, 3)
+        if planner.run.search == "halving" and load_model_class(search.first.model).rungs
+        else trials
+    )
+    return sum(1 / place for place in range(1, finishing + 1))
+
+
+def bytes_needed(planner: Planner, slots: int) -> tuple[int, int]:
+    """What the trials to do will leave on disk, and what checkpoints take besides while they run."""
+    store, kept, checkpoints = planner.store, 0.0, [0]
+
+    @cache
+    def weights(cohort: str, model: str) -> int:
+        search = next(s for s in planner.searches if (s.record.cohort, s.record.model) == (cohort, model))
+        model_class, schema = (
+            load_model_class(search.first.model),
+            read_cohort(store, search.first.cohort).schema,
+        )
+        try:
+            return model_class.stored_bytes(
+                model_class.config_class()(**search.first.config), schema.reading(search.first.inputs)
+            )
+        except Exception:  # A model that cannot be built fails its own trials, and no more.
+            return search.footprint.weight_bytes
+
     for search in planner.searches:
-        if left := tally(planner, [search]).left:
-            split = read_split(planner.store, search.first.rows)
-            total += left * 4 * (len(split.valid) + len(split.test)) * search.cohort.summary.labels
-            total += search.footprint.weight_bytes
-            largest.append(search.footprint.weight_bytes)
-    return total + _CHECKPOINT_COPIES * sum(sorted(largest)[-slots:])
+        counts = tally(planner, [search])
+        if counts.left:
+            size = weights(search.record.cohort, search.record.model)
+            leading = _leaders(planner, search, counts.done + counts.left) - _leaders(
+                planner, search, counts.done
+            )
+            kept += leading * _prediction_bytes(search, store) + counts.left * _RECORD_BYTES
+            kept += 0 if counts.done else size
+            paused = counts.left if planner.run.search == "halving" else 1
+            checkpoints.append(_CHECKPOINT_COPIES * size * paused)
+    return round(kept), sum(sorted(checkpoints)[-slots:])
+
+
+def memory_needed(search: Search, store: Store) -> int:
+    """A worker's peak for one of this search's trials, roughly."""
+    cohort = read_cohort(store, search.first.cohort)
+    arrays = sum(array.nbytes for array in cohort.examples.arrays().values())
+    validation = len(read_split(store, search.first.rows).valid) * len(cohort.schema.labels)
+    notes = _NOTES_BYTES if NOTES in search.first.inputs else 0
+    return _WORKER_BYTES + notes + 4 * arrays + 10 * validation + 6 * search.footprint.weight_bytes

@@ -7,9 +7,12 @@ from pydantic import ValidationError
 
 from visitbench.core.fingerprints import digest_of
 from visitbench.core.model import Footprint, load_model_class
-from visitbench.planning.strategies import FAILED, Choice, most_trials, start_search
+from visitbench.planning.strategies import FAILED, Choice, Round, drawn, halving, most_trials, start_search
 from visitbench.store.records import CohortRecord, Entrant, RunRecord, SearchRecord, TrialSpec
+from visitbench.trials.attempt import Job
 from visitbench.trials.trial import trial_code
+
+_RUNG_EXAMPLES = 15_000
 
 
 def split_seed(seed: int, split: int) -> int:
@@ -38,44 +41,69 @@ class Search:
             self._footprint(entrant.config | {"encoder": encoder})
         budget = min(run.trials, most_trials(run.search, entrant.space))
         self.first = self._spec(entrant.config)
-        course = [self.first.key, run.search, list(entrant.space.items()), budget, batch]
+        rungs = self._rungs() if run.search == "halving" else []
+        course = [self.first.key, run.search, list(entrant.space.items()), budget, batch, rungs]
         self.record = SearchRecord(
             cohort=cohort.name, model=entrant.name, split=split, identity=digest_of(course), expected=budget
         )
-        self._steps = start_search(run.search, entrant.config, entrant.space, self.first.seed, batch)
-        self._batch: list[TrialSpec | None] | None = None
+        if run.search == "halving":
+            self._steps = halving(
+                drawn(entrant.config, entrant.space, self.first.seed, budget, self._allowed), rungs
+            )
+        else:
+            self._steps = start_search(run.search, entrant.config, entrant.space, self.first.seed, batch)
+        self._round: list[TrialSpec | None] | None = None
+        self._epochs: int | None = None
+        self.ended = False
 
     @property
     def cost(self) -> float:
         return self.footprint.cost * self.cohort.summary.examples
 
-    def advance(self, score_of: Callable[[str], float | None]) -> list[TrialSpec]:
+    def _rungs(self) -> list[int]:
+        """A small cohort's epoch is a few steps, so its rungs come later."""
+        stretch = max(1, round(_RUNG_EXAMPLES / self.cohort.summary.examples))
+        return [stretch * epochs for epochs in self._model_class.rungs]
+
+    def advance(self, score_of: Callable[[str, int | None], float | None]) -> list[Job]:
         """Go as far as the known scores allow; returns the trials to wait for, or none at the end."""
         record = self.record
-        while True:
-            scores = [score_of(spec.key) if spec else FAILED for spec in self._batch or ()]
-            if None in scores:
-                return [spec for spec in self._batch or () if spec and score_of(spec.key) is None]
-            if record.last_asked:
-                return []
-            try:
-                known = [score for score in scores if score is not None]
-                choices = next(self._steps) if self._batch is None else self._steps.send(known)
-            except StopIteration:
-                record.last_asked, record.expected, self._batch = True, len(record.keys), []
-                return []
-            self._batch = [self._ask(choice) for choice in choices]
+        while not self.ended:
+            specs = self._round or []
+            scores = [score_of(spec.key, self._epochs) if spec else FAILED for spec in specs]
+            waiting = [spec for spec, score in zip(specs, scores, strict=True) if spec and score is None]
+            if waiting:
+                return [Job(spec, pause_after=self._epochs) for spec in waiting]
+            if found := self._next_round([score for score in scores if score is not None]):
+                record.stopped += [self._spec(choice).key for choice in found.stopped]
+                self._round, self._epochs = [self._ask(choice) for choice in found.choices], found.epochs
+            else:
+                self.ended, record.last_asked, record.expected = True, True, len(record.keys)
+        return []
+
+    def _next_round(self, scores: list[float]) -> Round | None:
+        if self.record.last_asked and self._epochs is None:
+            return None
+        try:
+            return next(self._steps) if self._round is None else self._steps.send(scores)
+        except StopIteration:
+            return None
+
+    def _allowed(self, choice: Choice) -> bool:
+        try:
+            self._model_class.config_class()(**choice)
+        except ValidationError:
+            return False
+        return True
 
     def _ask(self, choice: Choice) -> TrialSpec | None:
         """None for a choice past the budget, or one that the model's config refuses, which costs nothing."""
-        record = self.record
-        if record.last_asked:
+        if not self._allowed(choice):
             return None
-        try:
-            spec = self._spec(choice)
-        except ValidationError:
-            return None
+        record, spec = self.record, self._spec(choice)
         if spec.key not in record.keys:
+            if record.last_asked:
+                return None
             record.keys.append(spec.key)
         record.last_asked = len(record.keys) == record.expected
         return spec

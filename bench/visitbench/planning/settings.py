@@ -11,7 +11,7 @@ from visitbench.core.words import split_list
 Settings = Mapping[str, Any]
 """Values by dotted key: `epochs`, `arci.heads` or `cohort.repeats`."""
 
-SUITE_KEYS = ("search_batch", "simulate", "trials_per_gpu", "gpus_per_trial")
+SUITE_KEYS = ("search_batch", "simulate", "trials_per_gpu", "gpus_per_trial", "trial_minutes")
 COHORT, SPLIT = "cohort.", "split."
 
 

@@ -1,21 +1,32 @@
-"""Searches, as generators that yield a batch of choices and are sent back their validation scores.
+"""Searches, as generators that yield a round of choices and are sent back their validation scores.
 
-A search depends only on its arguments and those scores, never on timing or the budget. So replaying it
-against stored trials resumes it, and a larger budget only adds trials to its end.
+A search depends only on its arguments and those scores, never on timing. So replaying it against stored
+trials resumes it, and a larger budget only adds configurations to its end.
 """
 
 import math
 import random
-from collections.abc import Generator, Mapping
-from typing import Any
+from collections.abc import Callable, Generator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from visitbench.store.records import Strategy
 
 Choice = dict[str, Any]
 Space = Mapping[str, list[Any]]
-Steps = Generator[list[Choice], list[float], None]
-
 FAILED = -math.inf
+KEPT_SHARE = 3
+"""Halving keeps one trial in this many at each rung."""
+
+
+class Round(NamedTuple):
+    choices: list[Choice]
+    epochs: int | None = None
+    """Score them as they were after this many epochs. None means trained to the end."""
+    stopped: Sequence[Choice] = ()
+    """Earlier choices that will get no further."""
+
+
+Steps = Generator[Round, list[float], None]
 
 
 def start_search(search: Strategy, start: Choice, space: Space, seed: int, batch: int) -> Steps:
@@ -25,15 +36,15 @@ def start_search(search: Strategy, start: Choice, space: Space, seed: int, batch
 
 def most_trials(search: Strategy, space: Space) -> int:
     sizes = [len(values) for values in space.values()]
-    return math.prod(sizes) if search == "optuna" else 1 + sum(sizes) - len(sizes)
+    return math.prod(sizes) if search in ("optuna", "halving") else 1 + sum(sizes) - len(sizes)
 
 
 def greedy(start: Choice, space: Space) -> Steps:
     """Try each value of one key at a time, keeping the best so far. Ties go to the earlier trial."""
-    best, (best_score,) = start, (yield [start])
+    best, (best_score,) = start, (yield Round([start]))
     for key, values in space.items():
         choices = [best | {key: value} for value in values if value != best[key]]
-        for choice, score in zip(choices, (yield choices), strict=True):
+        for choice, score in zip(choices, (yield Round(choices)), strict=True):
             if score > best_score:
                 best, best_score = choice, score
 
@@ -67,10 +78,35 @@ def tpe(start: Choice, space: Space, seed: int, batch: int) -> Steps:
         choices = [
             start | {key: space[key][at] for key, at in zip(space, point, strict=True)} for point in new
         ]
-        known.update(zip(new, (yield choices), strict=True))
+        known.update(zip(new, (yield Round(choices)), strict=True))
         for trial, point in zip(asked, points, strict=True):
             # Scores are not negative, so 0 steers the search away from what failed.
             study.tell(trial, max(known[point], 0.0))
+
+
+def drawn(
+    start: Choice, space: Space, seed: int, count: int, allowed: Callable[[Choice], bool]
+) -> list[Choice]:
+    """`start`, then other random choices, up to this many in all."""
+    rng, seen, choices = random.Random(seed), [start], [start]
+    while len(choices) < count and len(seen) < most_trials("halving", space):
+        choice = start | {key: rng.choice(values) for key, values in space.items()}
+        if choice not in seen:
+            seen.append(choice)
+            choices += [choice] if allowed(choice) else []
+    return choices
+
+
+def halving(choices: list[Choice], rungs: Sequence[int]) -> Steps:
+    """Synchronous successive halving. The first choice, the defaults, always finishes."""
+    stopped: list[Choice] = []
+    for epochs in rungs if len(choices) > 2 else ():
+        scores = yield Round(choices, epochs, stopped)
+        ranked = sorted(range(len(choices)), key=lambda place: -scores[place])
+        kept = {0, *ranked[: max(1, len(choices) // KEPT_SHARE)]}
+        stopped = [choice for place, choice in enumerate(choices) if place not in kept]
+        choices = [choice for place, choice in enumerate(choices) if place in kept]
+    yield Round(choices, None, stopped)
 
 
 def is_numeric(values: list[Any]) -> bool:

@@ -47,6 +47,8 @@ class Suite(BaseModel, frozen=True, extra="forbid"):
     """Without `--data`, run on this open data set, which is fetched into the user's cache."""
     trials_per_gpu: int = Field(4, ge=1)
     gpus_per_trial: int = Field(1, ge=1)
+    trial_minutes: float | None = Field(None, gt=0)
+    """A trial that runs longer at a stretch is stopped, and counts as failed."""
     set: dict[str, Any] = {}
     """As `--set`."""
     defaults: dict[str, Any] = {}

@@ -15,6 +15,7 @@ BOLD_NOTE = "Bold: the best."
 METHOD = Column("Method", numeric=False)
 UNAVAILABLE = Cell(NOT_AVAILABLE, data={"": NOT_AVAILABLE})
 _SECTIONS = {"ablation": "proposed"}
+_DIGITS = {"set_size": 1, "brier": 4, "ece": 4}
 _ARROWS = {1: " ↑", -1: " ↓", 0: ""}
 
 
@@ -78,7 +79,7 @@ def measure(study: Study, models: Sequence[Entrant], name: str, group: str = "")
     if metric is None:
         return Measure(Column(f"{name.upper()} ↓", group), [UNAVAILABLE] * len(models))
     samples = {model.name: study.samples(model, name) for model in models}
-    cells = compared(study, samples, metric.direction, 1 if name == "set_size" else DIGITS)
+    cells = compared(study, samples, metric.direction, _DIGITS.get(name, DIGITS))
     for model in models:
         waiting = model.name in study.scores.scored and not study.scores.scored[model.name]
         if not (samples[model.name] or waiting):

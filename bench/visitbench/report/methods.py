@@ -3,7 +3,11 @@
 from visitbench.core.words import counted, listed, unique
 from visitbench.report.study import Study
 
-_SEARCHES = {"greedy": "a greedy search, one hyperparameter at a time,", "optuna": "an Optuna search"}
+_SEARCHES = {
+    "greedy": "a greedy search, one hyperparameter at a time,",
+    "optuna": "an Optuna search",
+    "halving": "a successive-halving search",
+}
 
 
 def methods(study: Study) -> str:

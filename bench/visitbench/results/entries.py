@@ -15,6 +15,7 @@ from visitbench.core.cohort import Cohort
 from visitbench.core.examples import Examples
 from visitbench.core.fingerprints import digest_of
 from visitbench.core.names import Protocol
+from visitbench.core.ragged import from_blocks
 from visitbench.core.split import Split
 from visitbench.evaluation.choosing import chosen_by
 from visitbench.evaluation.ensembles import blend, greedy_weights
@@ -71,7 +72,9 @@ class Entry:
         return read_examples(self.store, self.cohort_digest, ()).take(getattr(self.split, side))
 
     def scores(self, side: Side) -> np.ndarray:
-        return np.concatenate(list(self.predictions(side)))
+        return from_blocks(
+            self.predictions(side), len(getattr(self.split, side)), len(self.cohort.schema.labels)
+        )
 
     @cached_property
     def threshold(self) -> Threshold:

@@ -42,7 +42,7 @@ def csv_text(rows: Iterable[Sequence[object]]) -> str:
 
 def write_outputs(results: Results, scored: Sequence[CohortScores]) -> None:
     """Write the CSV files and the manifest, and remove a report that they outdate."""
-    trials = (_trial_row(search.record, trial) for search in results.searches for trial in search.trials)
+    trials = (_trial_row(search.record, trial) for search in results.searches for trial in search.tried)
     scores, path = csv_text([ScoreRow._fields, *score_rows(scored)]), results.folder / "scores.csv"
     if not path.is_file() or path.read_bytes() != scores.encode():
         replace_report(results.store.run_folder(results.run.name), results.folder, [])
@@ -63,10 +63,17 @@ def _trial_row(search: SearchRecord, trial: Trial) -> list[object]:
     return [*what, trial.valid_score, len(trial.curve), round(trial.seconds, 6), trial.finished_at]
 
 
+def _listed(path: Path) -> list[str]:
+    try:
+        return json.loads(path.read_bytes())
+    except (FileNotFoundError, ValueError):
+        return []
+
+
 def replace_report(private: Path, folder: Path, written: Iterable[Path]) -> None:
     """Note the files of a folder's new report, and delete the last one's others. Users' own files stay."""
     listing = private / "report-files.json"
     now = sorted(path.relative_to(folder).as_posix() for path in written)
-    for name in set(json.loads(listing.read_bytes()) if listing.is_file() else ()) - set(now):
+    for name in set(_listed(listing)) - set(now):
         (folder / name).unlink(missing_ok=True)
     write_text(listing, json.dumps(now))

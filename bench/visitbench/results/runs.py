@@ -21,15 +21,24 @@ class SearchResult:
     record: SearchRecord
     trials: list[Trial]
     """Its finished trials, in the search's order."""
+    stopped: list[Trial]
+    """Those that lost at a rung."""
+
+    @property
+    def tried(self) -> list[Trial]:
+        return sorted([*self.trials, *self.stopped], key=lambda trial: self.record.keys.index(trial.key))
 
     @property
     def over(self) -> bool:
-        return self.record.last_asked and len(self.trials) + len(self.record.failed) >= len(self.record.keys)
+        record = self.record
+        ended = {*(trial.key for trial in self.trials), *record.failed, *record.stopped}
+        return record.last_asked and ended.issuperset(record.keys)
 
     @property
     def chosen(self) -> Trial | None:
         """The best trial on validation, once the search is over, so that budgets are always equal."""
-        return best_trial(self.trials) if self.over else None
+        best = best_trial(self.trials)
+        return best if self.over and best and best.files else None
 
 
 @dataclass(frozen=True)
@@ -43,9 +52,12 @@ class Results:
         """`known` holds trials that were already read."""
         keys = {key for search in run.searches for key in search.keys}
         trials = {key: trial for key in keys if (trial := known.get(key) or store.trial(key))}
-        return cls(
-            store, run, [SearchResult(c, [trials[k] for k in c.keys if k in trials]) for c in run.searches]
-        )
+        searches = []
+        for record in run.searches:
+            finished = [trials[key] for key in record.keys if key in trials and key not in record.stopped]
+            stopped = [trial for key in record.stopped if (trial := trials.get(key) or store.paused(key))]
+            searches.append(SearchResult(record, finished, stopped))
+        return cls(store, run, searches)
 
     @property
     def folder(self) -> Path:

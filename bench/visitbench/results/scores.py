@@ -137,7 +137,7 @@ def score_cohort(
     schema, design = read_cohort(results.store, cohort.summary.digest).schema, cohort.design
     picked = [metric for name in settings.metrics if (metric := find_metric(schema, name))]
     metrics = {metric.name: metric for metric in (*standard_metrics(schema), *picked)}
-    entries, resampled = entries_of(results, cohort), design.resamples_patients or bool(design.names)
+    entries, resampled = entries_of(results, cohort), design.resampled
     scored = {
         model: {
             split: score_entry(entry, [*metrics.values()], resampled) for split, entry in by_split.items()

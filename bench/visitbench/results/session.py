@@ -8,22 +8,33 @@ from time import monotonic
 
 from visitbench.core.context import Context
 from visitbench.planning.planner import Planner
-from visitbench.planning.weights import WeightPruner
+from visitbench.planning.pruning import Pruner
 from visitbench.results.entries import Entry
 from visitbench.results.outputs import write_outputs
 from visitbench.results.runs import Results
 from visitbench.results.scores import score_entry, score_run, standard_metrics
 from visitbench.store.records import FORMAT, RunRecord, TrialSpec
 from visitbench.store.store import Store
+from visitbench.trials.attempt import Job
 from visitbench.trials.trial import run_trial, versions
 
 _PRUNE_SECONDS = 2.0
 
 
-def train_and_score(spec: TrialSpec, store: Store, context: Context) -> None:
-    """A worker scores its own trial, so that the scoring of a large run is shared out too."""
+def train_and_score(spec: TrialSpec, store: Store, context: Context, resampled: bool | None) -> None:
+    """A worker scores its own trial, so that the scoring of a large run is shared out too.
+
+    `resampled` is None in a search, where most trials never reach a table.
+    """
     entry = Entry.of_trial(store, run_trial(spec, store, context), spec.cohort)
-    score_entry(entry, standard_metrics(entry.cohort.schema))
+    if resampled is not None:
+        score_entry(entry, standard_metrics(entry.cohort.schema), resampled)
+
+
+def scoring_of(planner: Planner, job: Job) -> bool | None:
+    """The last argument of `train_and_score`."""
+    search = planner.search_of(job.spec.key)
+    return search.cohort.design.resampled if search.record.expected == 1 else None
 
 
 def kept_name(earlier: RunRecord | None) -> str | None:
@@ -34,7 +45,7 @@ def kept_name(earlier: RunRecord | None) -> str | None:
 @contextmanager
 def recording(planner: Planner) -> Iterator[None]:
     """Keep the run's record and files up to date around its trials, however they end."""
-    store, run, pruner, pruned_at = planner.store, planner.run, WeightPruner(planner), monotonic()
+    store, run, pruner, pruned_at = planner.store, planner.run, Pruner(planner), monotonic()
 
     def prune_now_and_then() -> None:
         nonlocal pruned_at
@@ -50,6 +61,7 @@ def recording(planner: Planner) -> Iterator[None]:
     run.versions = versions()
     run.hardware = earlier.hardware if earlier else {"machine": platform.machine(), "cpus": os.cpu_count()}
     planner.save()
+    planner.note_running()
     planner.watchers.append(prune_now_and_then)
     try:
         yield
@@ -61,9 +73,10 @@ def recording(planner: Planner) -> Iterator[None]:
     _close(planner, pruner)
 
 
-def _close(planner: Planner, pruner: WeightPruner) -> None:
+def _close(planner: Planner, pruner: Pruner) -> None:
     pruner.prune()
     planner.run.hardware["devices"] = sorted({trial.device for trial in planner.trials.values()})
     planner.save()
     results = Results.of(planner.store, planner.run, planner.trials)
-    write_outputs(results, score_run(results))
+    with planner.store.output_lock(planner.run.name):
+        write_outputs(results, score_run(results))

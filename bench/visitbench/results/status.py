@@ -1,5 +1,6 @@
 """How far a run has got, read from the store while it runs or after."""
 
+import time
 from collections import defaultdict
 from dataclasses import asdict
 from pathlib import Path
@@ -28,10 +29,15 @@ def run_status(results: Results) -> dict[str, Any]:
                 }
     counts = count_trials(run.searches, done)
     ended = "stopped" if counts.left else "failed" if counts.failed else "finished"
+    live = store.is_running(run.name)
     return {
         "name": run.name,
-        "state": "running" if store.is_running(run.name) else ended,
+        "state": "running" if live else ended,
         **asdict(counts),
+        "running": [
+            trial.model_dump(exclude={"since"}) | {"seconds": round(time.time() - trial.since, 1)}
+            for trial in (store.running(run.name) if live else ())
+        ],
         "models": [
             {"cohort": cohort, "model": model, "splits": len(splits), "splits_done": sum(splits)}
             for (cohort, model), splits in models.items()

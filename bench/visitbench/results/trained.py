@@ -27,6 +27,7 @@ from visitbench.results.runs import Results
 from visitbench.store.cohorts import read_examples
 from visitbench.store.records import CohortRecord, Entrant, Trial, TrialSpec
 from visitbench.store.store import WEIGHTS
+from visitbench.trials.attempt import Job
 from visitbench.trials.procedure import predict, validate
 from visitbench.trials.trial import encoder_revision, fit_model, trial_code, trial_context
 
@@ -97,7 +98,7 @@ class Trained:
                 f"The code of {spec.model} has changed, and the stored weights no longer give the stored "
                 "predictions. It is being trained again, so its scores may differ from the tables'."
             )
-        model = fit_model(spec, store, replace(trial_context(spec, store), checkpoint=None))
+        model = fit_model(spec, store, replace(trial_context(Job(spec), store), checkpoint=None))
         valid = read_examples(store, spec.cohort, spec.inputs).take(self.entry.split.valid)
         rule = OBJECTIVES[valid.schema.objective].thresholds[spec.protocol]
         threshold = rule.choose(valid.truth(), validate(model, valid, spec.protocol)[1])
@@ -127,7 +128,8 @@ class Trained:
         model = create(model_class, model_class.config_class()(**spec.config), examples.schema, spec.seed)
         try:
             model.load(
-                store.folder(self.trial.key) / WEIGHTS, replace(trial_context(spec, store), checkpoint=None)
+                store.folder(self.trial.key) / WEIGHTS,
+                replace(trial_context(Job(spec), store), checkpoint=None),
             )
             if not changed:
                 return model

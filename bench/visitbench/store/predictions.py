@@ -26,7 +26,7 @@ def write_predictions(folder: Path, side: Side, shape: tuple[int, int], blocks: 
     ):
         np.lib.format.write_array_header_1_0(file, header)
         for block in blocks:
-            file.write(block.astype("<f4", copy=False).tobytes())
+            file.write(np.ascontiguousarray(block, "<f4").data.cast("B"))
 
 
 def read_predictions(store: Store, trial: Trial, side: Side) -> Iterator[np.ndarray]:

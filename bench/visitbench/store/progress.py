@@ -18,9 +18,19 @@ class Tally:
 
 def count_trials(searches: list[SearchRecord], finished: Container[str]) -> Tally:
     asked = {key for search in searches for key in search.keys}
-    done = sum(key in finished for key in asked)
-    failed = len({key for search in searches for key in search.failed if key not in finished})
-    return Tally(done, failed, len(asked) - done - failed + sum(s.expected - len(s.keys) for s in searches))
+    ended = {key for search in searches for key in search.keys if key in finished or key in search.stopped}
+    failed = {key for search in searches for key in search.failed} - ended
+    unasked = sum(search.expected - len(search.keys) for search in searches)
+    return Tally(len(ended), len(failed), len(asked - ended - failed) + unasked)
+
+
+def leaders(trials: Iterable[Trial]) -> list[Trial]:
+    """Those that were ever the best so far, and so are chosen under some budget."""
+    found: list[Trial] = []
+    for trial in trials:
+        if not found or trial.valid_score > found[-1].valid_score:
+            found.append(trial)
+    return found
 
 
 def best_trial(trials: Iterable[Trial]) -> Trial | None:

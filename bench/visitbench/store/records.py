@@ -11,7 +11,7 @@ from visitbench.core.summary import CohortSummary, Design
 from visitbench.core.words import split_list, unique
 
 FORMAT = 2
-Strategy = Literal["none", "greedy", "optuna"]
+Strategy = Literal["none", "greedy", "optuna", "halving"]
 Role = Literal["control", "baseline", "user", "ablation", "proposed", "ensemble"]
 
 
@@ -46,7 +46,7 @@ class TrialSpec(BaseModel, frozen=True):
 
 
 class Trial(BaseModel, frozen=True):
-    """A finished trial."""
+    """A finished trial, or one that a search has paused."""
 
     key: str
     spec: TrialSpec
@@ -63,11 +63,15 @@ class Trial(BaseModel, frozen=True):
     ignored_rows: int = 0
     """For scores from a file, its rows that are about no validation or test example and label."""
     files: dict[str, Stamp] = {}
-    """Each file beside this record."""
+    """Each file beside this record. A trial that never led its search keeps none."""
+
+    def score_by(self, epochs: int | None) -> float:
+        """The best validation score of its first epochs."""
+        return max(score for _, score in self.curve[:epochs]) if epochs and self.curve else self.valid_score
 
 
 class Failure(BaseModel, frozen=True):
-    """A model's own messages may quote patient data, so failures stay in the store."""
+    """A model's own messages may quote patient data, so only the cause ever leaves the store."""
 
     cause: str
     traceback: str = ""
@@ -128,6 +132,8 @@ class SearchRecord(BaseModel):
     """The trials asked for so far, in the search's order."""
     failed: list[str] = []
     """Those of them that were given up."""
+    stopped: list[str] = []
+    """Those of them that lost at a rung."""
     last_asked: bool = False
     """Whether the search will ask for no more."""
 
@@ -145,6 +151,14 @@ class ReportSettings(BaseModel, frozen=True, extra="forbid"):
     titles: dict[str, str] = {}
     metrics: Names = ()
     groups: Names = ()
+
+
+class Running(BaseModel, frozen=True):
+    cohort: str
+    model: str
+    split: int
+    since: float
+    """In seconds since 1970."""
 
 
 class RunRecord(BaseModel):

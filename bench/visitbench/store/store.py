@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import fcntl
+import re
 import shutil
 import time
 from collections.abc import Iterator
@@ -12,17 +14,19 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from filelock import FileLock, Timeout
+from pydantic import TypeAdapter
 
 from visitbench.core.errors import InputError
 from visitbench.core.files import DRAFT, write_text
 from visitbench.core.fingerprints import Stamp
-from visitbench.store.records import Failure, RunRecord, Trial
+from visitbench.store.records import Failure, Running, RunRecord, Trial
 from visitbench.store.sealed import read_sealed, write_sealed
 
 RECORD = "record.json"
 WEIGHTS = "weights"
 _ABANDONED_SECONDS = 3600
 _STALE_SECONDS = 90
+_RUNNING = TypeAdapter(list[Running])
 
 
 @dataclass(frozen=True)
@@ -70,6 +74,19 @@ class Store:
         trial = Trial.model_validate_json(text)
         return trial if self._intact(trial, weights=False) else None
 
+    def paused(self, key: str) -> Trial | None:
+        """How far it had got when it last paused."""
+        text = read_sealed(self._paused_file(key))
+        return None if text is None else Trial.model_validate_json(text)
+
+    def write_paused(self, trial: Trial) -> None:
+        known = self.paused(trial.key)
+        if known is None or len(known.curve) < len(trial.curve):
+            write_sealed(self._paused_file(trial.key), trial.model_dump_json())
+
+    def _paused_file(self, key: str) -> Path:
+        return self.root / "paused" / f"{key}.json"
+
     def await_trial(self, key: str) -> None:
         """A network file system may say for a minute that another machine's new folder is missing."""
         deadline = time.monotonic() + _STALE_SECONDS
@@ -100,6 +117,19 @@ class Store:
     def drop_weights(self, key: str) -> None:
         shutil.rmtree(self.folder(key) / WEIGHTS, ignore_errors=True)
 
+    def drop_files(self, trial: Trial) -> Trial:
+        """Keep only the record, which is all that a search needs of a trial that never led it."""
+        folder, bare = self.folder(trial.key), trial.model_copy(update={"files": {}})
+        write_sealed(folder / RECORD, bare.model_dump_json())
+        self.drop_weights(trial.key)
+        for name in trial.files:
+            (folder / name).unlink(missing_ok=True)
+        return bare
+
+    def crash_file(self, key: str) -> Path:
+        """Where a worker leaves its last words."""
+        return self.root / "failures" / f"{key}.crash"
+
     def failure_file(self, key: str) -> Path:
         return self.root / "failures" / f"{key}.txt"
 
@@ -108,7 +138,8 @@ class Store:
             cause, _, traceback = self.failure_file(key).read_text(encoding="utf-8").partition("\n\n")
         except FileNotFoundError:
             return None
-        return Failure(cause=cause, traceback=traceback)
+        # Format 1 put the error's text after its type.
+        return Failure(cause=re.sub(r"^(\w+): .*", r"\1", cause), traceback=traceback)
 
     def write_failure(self, key: str, failure: Failure) -> None:
         """An attempt's first failure is its cause, so later ones are not kept."""
@@ -130,6 +161,16 @@ class Store:
     def write_run(self, run: RunRecord) -> None:
         write_sealed(self.run_folder(run.name) / RECORD, run.model_dump_json())
 
+    def running(self, name: str) -> list[Running]:
+        return _RUNNING.validate_json(read_sealed(self.run_folder(name) / "running.json") or "[]")
+
+    def write_running(self, name: str, running: list[Running]) -> None:
+        write_sealed(self.run_folder(name) / "running.json", _RUNNING.dump_json(running).decode())
+
+    def output_lock(self, name: str) -> FileLock:
+        """Held from reading a run to writing its shareable files, so that no older state replaces a newer."""
+        return FileLock(self.run_folder(name) / "output.lock")
+
     @contextmanager
     def claim(self, name: str, patience: float = 1.0) -> Iterator[None]:
         """Be the only run under this name. The system releases the claim if the process dies."""
@@ -145,11 +186,13 @@ class Store:
             yield
 
     def is_running(self, name: str) -> bool:
+        """It writes nothing, so it works in a folder that may only be read."""
         try:
-            with self.claim(name, patience=0):
-                return False
-        except InputError:
-            return True
+            with (self.run_folder(name) / "lock").open("rb") as lock:
+                fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except OSError as error:
+            return isinstance(error, BlockingIOError)
+        return False
 
     def remove_abandoned_drafts(self) -> None:
         """Free the space of writes that a kill cut short. Only call this while no other run is active."""

@@ -18,6 +18,7 @@ from visitbench.core.context import Context
 from visitbench.core.examples import Examples
 from visitbench.core.model import Footprint
 from visitbench.core.ragged import Ragged, spans
+from visitbench.core.schema import Schema
 from visitbench.layers.chunks import Budget, map_rows
 from visitbench.layers.losses import bce
 from visitbench.layers.packing import Packing, pack_rows
@@ -136,6 +137,7 @@ class NoteNetwork(Network):
     objectives = ("labels", "binary")
     published = {"epochs": 100, "patience": 0}
     untuned = {"width": 384}
+    rungs = (4, 12)
     config: NoteConfig
     encoder: TokenEncoder
 
@@ -168,6 +170,11 @@ class NoteNetwork(Network):
     def load(self, folder: Path, context: Context) -> None:
         self.encoder.load(folder)
         super().load(folder, context)
+
+    @classmethod
+    def stored_bytes(cls, config: Any, schema: Schema) -> int:
+        """Building one would load its encoder."""
+        return cls.footprint(config).weight_bytes
 
 
 def keep_scale(*weights: Tensor, gain: float = 1.0) -> None:

@@ -24,6 +24,11 @@ class Progress:
         return len(scores) - 1 - scores.index(max(scores)) if scores else 0
 
 
+def checkpoint_bytes(network: Trainable) -> int:
+    """The current and the best weights, and Adam's two moments."""
+    return 4 * sum(value.nbytes for value in network.state_dict().values())
+
+
 def write_checkpoint(
     path: Path, progress: Progress, network: Trainable, optimizer: torch.optim.Optimizer
 ) -> None:

@@ -146,4 +146,4 @@ class DrugNetwork(Network):
 
     def as_labels(self, visits: Tensor) -> Tensor:
         """Multi-hot (visits, drugs) to (visits, labels)."""
-        return visits.index_select(1, to_device(self.schema.drug_of_label, visits.device))
+        return visits.index_select(1, to_device(self.schema.drug_of_label.copy(), visits.device))

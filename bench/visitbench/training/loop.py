@@ -11,12 +11,15 @@ import torch
 from torch import Tensor, distributed
 
 from visitbench.core.context import Context, Epoch, Paused
+from visitbench.core.errors import TrialError
 from visitbench.core.examples import Examples
 from visitbench.core.model import seed_everything
-from visitbench.training.checkpoint import read_checkpoint, write_checkpoint
+from visitbench.training.checkpoint import checkpoint_bytes, read_checkpoint, write_checkpoint
 from visitbench.training.config import NetworkConfig
 from visitbench.training.multi_hot import MultiHot
 from visitbench.training.protocols import Batcher, Trainable
+
+_DISK_BYTES_A_SECOND, _WRITING_SHARE = 100e6, 0.04
 
 
 def fit(network: Trainable, train: Examples, valid: Examples, context: Context) -> None:
@@ -31,14 +34,16 @@ def fit(network: Trainable, train: Examples, valid: Examples, context: Context) 
     optimizer = network.optimizer()
     progress = read_checkpoint(context.checkpoint, network, optimizer)
     context.adjustments.append(progress.seconds)
-    saved_at = perf_counter()
+    saved_at, writing = perf_counter(), checkpoint_bytes(network) / _DISK_BYTES_A_SECOND
 
     def save() -> None:
-        nonlocal saved_at
+        nonlocal saved_at, writing
+        start = perf_counter()
         if context.checkpoint and rank == 0:
-            progress.seconds += perf_counter() - saved_at
+            progress.seconds += start - saved_at
             write_checkpoint(context.checkpoint, progress, network, optimizer)
         saved_at = perf_counter()
+        writing = max(writing, saved_at - start)
 
     patience = _patience(config, len(batcher))
     while len(progress.curve) < config.epochs and progress.epochs_since_best() < patience:
@@ -52,12 +57,13 @@ def fit(network: Trainable, train: Examples, valid: Examples, context: Context) 
         order = np.random.default_rng([context.seed, network.epoch]).permutation(len(batcher))
         loss = train_epoch(network, batcher, targets, optimizer, order)
         if not math.isfinite(loss):
-            raise FloatingPointError(f"The loss became {loss} in epoch {network.epoch + 1}")
+            raise TrialError(f"The loss became {loss} in epoch {network.epoch + 1}")
         score = context.score(valid_truth, predict(network, valid_batcher, len(valid)))
         progress.curve.append(astuple(Epoch(loss, _agreed(score))))
         if progress.epochs_since_best() == 0:
             progress.best = {name: value.to("cpu", copy=True) for name, value in network.state_dict().items()}
-        if perf_counter() - saved_at >= context.checkpoint_seconds:
+        wait = context.checkpoint_seconds and max(context.checkpoint_seconds, writing / _WRITING_SHARE)
+        if perf_counter() - saved_at >= wait:
             save()
 
     network.load_state_dict(progress.best)
@@ -113,7 +119,7 @@ def predict(network: Trainable, batcher: Batcher, examples: int) -> np.ndarray:
             probabilities = network.probabilities(batch)
             expected = (len(batch.rows), scores.shape[1])
             if probabilities.shape != expected:
-                raise ValueError(f"forward returned shape {tuple(probabilities.shape)}, not {expected}")
+                raise TrialError(f"forward returned shape {tuple(probabilities.shape)}, not {expected}")
             scores[batch.rows] = probabilities
     return scores.cpu().numpy()
 

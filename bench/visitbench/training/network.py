@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from visitbench.core.context import Context
 from visitbench.core.examples import Examples
 from visitbench.core.model import Footprint, Model
+from visitbench.core.schema import Schema
 from visitbench.training import loop
 from visitbench.training.config import NetworkConfig
 from visitbench.training.memory import tune_memory
@@ -26,6 +27,7 @@ class Network(Model, nn.Module):
     config: NetworkConfig
     cost: ClassVar[float] = 1.0
     """The time of an epoch, relative to a small recurrent network's."""
+    rungs: ClassVar[tuple[int, ...]] = (2, 6)
     device = torch.device("cpu")
     parts = 1
     epoch = 0
@@ -38,6 +40,9 @@ class Network(Model, nn.Module):
         """Move to the context's device. Both `fit` and `load` begin here."""
         self.context, self.device, self.parts = context, torch.device(context.device), context.parts
         self.to(self.device)
+        for parameter in self.parameters():
+            # Weights converted from TensorFlow are transposed views, which fused optimizers misread.
+            parameter.data = parameter.data.contiguous()
         tune_memory()
 
     def prepare(self, train: Examples) -> None:
@@ -75,6 +80,10 @@ class Network(Model, nn.Module):
     def warm_up(cls, config: Any) -> None:
         """A process's first optimizer loads much of torch."""
         torch.optim.Adam([torch.zeros(1, requires_grad=True)]).step()
+
+    @classmethod
+    def stored_bytes(cls, config: Any, schema: Schema) -> int:
+        return sum(value.nbytes for value in cls(config, schema).state_dict().values())
 
     @classmethod
     def footprint(cls, config: Any) -> Footprint:

@@ -9,10 +9,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
+from visitbench.core.context import Paused
+from visitbench.core.errors import InputError, TrialError, type_and_place
 from visitbench.store.records import Failure, TrialSpec
 from visitbench.store.store import Store
 
-Outcome = Literal["done", "failed", "died", "out of memory", "disk full"]
+Outcome = Literal["done", "failed", "died", "timed out", "out of memory", "disk full"]
 _FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _GPU_FULL = re.compile(r"CUDA.*out of memory|CU\w+_ALLOC(ATION)?_FAILED")
 """torch's allocator, CUDA, cuBLAS and cuDNN each say it their own way."""
@@ -22,6 +24,7 @@ _GPU_FULL = re.compile(r"CUDA.*out of memory|CU\w+_ALLOC(ATION)?_FAILED")
 class Job:
     spec: TrialSpec
     parts: int = 1
+    pause_after: int | None = None
 
 
 def disk_is_full(error: BaseException | None) -> bool:
@@ -35,12 +38,15 @@ def attempt(work: Callable[[], object], key: str, store: Store) -> Outcome:
     try:
         work()
         return "done"
+    except Paused:
+        return "done"
     except BdbQuit:
         raise KeyboardInterrupt from None  # Quitting a debugger stops the run.
     except (Exception, SystemExit) as error:
         if disk_is_full(error):
             return "disk full"
-        cause = f"{type(error).__name__}: {error}".splitlines()[0]
+        cause = str(error) if isinstance(error, TrialError | InputError) else type_and_place(error)
+        outcome: Outcome = "out of memory" if _GPU_FULL.search(str(error)) else "failed"
         failure = Failure(cause=cause, traceback=traceback.format_exc())
     try:
         store.write_failure(key, failure)
@@ -48,4 +54,4 @@ def attempt(work: Callable[[], object], key: str, store: Store) -> Outcome:
         if disk_is_full(error):
             return "disk full"
         raise
-    return "out of memory" if _GPU_FULL.search(cause) else "failed"
+    return outcome

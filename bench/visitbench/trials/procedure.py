@@ -12,8 +12,9 @@ from visitbench.core.context import Context
 from visitbench.core.examples import Examples
 from visitbench.core.model import Model, checked_predict, create
 from visitbench.core.names import Protocol
+from visitbench.core.ragged import from_blocks
 from visitbench.core.split import Split
-from visitbench.evaluation.choosing import barred, judge_of
+from visitbench.evaluation.choosing import barred, chosen_by, judge_of
 
 
 def train(
@@ -40,8 +41,8 @@ def predict(model: Model, examples: Examples, protocol: Protocol) -> Iterator[np
 
 def validate(model: Model, valid: Examples, protocol: Protocol) -> tuple[float, np.ndarray]:
     """The score that trials are chosen by, and the predictions behind it."""
-    scores = np.concatenate(list(predict(model, valid, protocol)))
-    return judge_of(valid, protocol)(valid.truth(), scores), scores
+    scores = from_blocks(predict(model, valid, protocol), len(valid), len(valid.schema.labels))
+    return chosen_by(valid.schema.objective)(valid.truth(), scores, protocol), scores
 
 
 def _use_one_thread() -> None:

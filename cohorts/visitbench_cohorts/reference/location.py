@@ -48,4 +48,6 @@ def find_reference(request: CohortRequest) -> Path | None:
             return inside
     if named := os.environ.get("BENCH_REFERENCE"):
         return _named(Path(named).expanduser(), "$BENCH_REFERENCE")
-    return cached_reference() if reference_files(cached_reference()).keys() == COLUMNS.keys() else None
+    return (
+        cached_reference() if COLUMNS.keys() - {"ddi"} <= reference_files(cached_reference()).keys() else None
+    )

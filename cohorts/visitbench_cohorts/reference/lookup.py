@@ -1,10 +1,8 @@
 """The reference tables of one request."""
 
-import sys
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Sequence
-from functools import partial
 
 import pandas as pd
 
@@ -26,9 +24,9 @@ class Reference:
     def table(self, name: str) -> pd.DataFrame:
         """One table as text, fetching them all first if there are none."""
         if self._folder is None:
-            from visitbench_cohorts.reference.fetch import fetch
+            from visitbench_cohorts.reference.fetch import fetch, warn
 
-            self._folder = fetch(None, None, partial(print, file=sys.stderr))
+            self._folder = fetch(None, None, warn)
         if not self.at_hand(name):
             raise InputError(
                 f"{self._folder} has no {name}.csv.gz. `bench reference fetch` builds the tables."

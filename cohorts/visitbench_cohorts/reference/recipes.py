@@ -121,10 +121,14 @@ def as_csv(name: str, table: pd.DataFrame) -> bytes:
     )
 
 
-def build_tables(folder: Path) -> dict[str, bytes]:
-    """Each table as CSV, from a folder of checked files."""
+def build_interactions(folder: Path) -> bytes:
     interactions = as_csv("ddi", _interactions(folder))
     if sha256(interactions).hexdigest() != upstream.INTERACTIONS_SHA256:
         raise InputError(f"{upstream.TWOSIDES.name} is not the expected file: it gives other interactions.")
+    return interactions
+
+
+def build_tables(folder: Path) -> dict[str, bytes]:
+    """Each table but the interactions as CSV, from a folder of checked files."""
     tables = _drug_tables(folder) | {"icd_ccs": _diagnosis_categories(folder), "phenotypes": PHENOTYPES}
-    return {name: as_csv(name, table) for name, table in tables.items()} | {"ddi": interactions}
+    return {name: as_csv(name, table) for name, table in tables.items()}

@@ -22,9 +22,9 @@ from visitbench.core.ragged import Ragged
 from visitbench.evaluation.choosing import prauc
 from visitbench.planning.catalog import MODELS
 
-ALL = [name for name in MODELS if name not in NOTE_MODELS]
-NETWORKS = ["arci", *(name for name in ALL if MODELS[name].role == "baseline")]
-LEARNERS = ["logistic", *NETWORKS]
+ALL = [name for name in MODELS if name not in NOTE_MODELS and MODELS[name].kind == "trained"]
+NETWORKS = ["arci", *(n for n in ALL if MODELS[n].role == "baseline" and class_of(n).rungs)]
+LEARNERS = ["logistic", "knn", "boosting", *NETWORKS]
 NOISE = planted.prescriptions(signal=False)
 
 

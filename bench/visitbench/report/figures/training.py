@@ -47,7 +47,7 @@ def search_progress(study: Study) -> Drawing | None:
     curves = {}
     for model in study.models:
         searches = (search for search in study.searches(model) if search.chosen)
-        bests = [list(accumulate((trial.valid_score for trial in search.trials), max)) for search in searches]
+        bests = [list(accumulate((trial.valid_score for trial in search.tried), max)) for search in searches]
         if (longest := max(map(len, bests), default=0)) > 1:
             curves[model.name] = np.mean(
                 [np.pad(best, (0, longest - len(best)), "edge") for best in bests], 0

@@ -22,6 +22,8 @@ def _share(count: int, total: int, patients: int | None = None) -> Cell:
     """`patients` are those behind the count, if it is not of patients."""
     if total < SMALLEST_GROUP or 0 < (count if patients is None else patients) < SMALLEST_GROUP:
         return _TOO_FEW
+    if 0 < total - count < SMALLEST_GROUP:
+        return Cell(f">{total - SMALLEST_GROUP:,}")
     return Cell(f"{count:,} ({count / total:.1%})")
 
 

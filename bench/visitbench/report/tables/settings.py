@@ -24,7 +24,7 @@ def hyperparameters(study: Study) -> Table:
         chosen = list(study.chosen(model).values())
         cells = [
             Cell(f"{len(chosen)} of {study.cohort.splits}"),
-            number(fmean([len(search.trials) for search in study.searches(model)] or [0]), digits=1),
+            number(fmean([len(search.tried) for search in study.searches(model)] or [0]), digits=1),
             Cell(_thresholds(study, model)),
             Cell(_settings(model, list(_varied(study, model)), chosen) or MISSING),
         ]
@@ -50,7 +50,7 @@ def _thresholds(study: Study, model: Entrant) -> str:
 
 def _varied(study: Study, model: Entrant) -> dict[str, list[object]]:
     """The values that were tried, of each key that took several."""
-    configs = [trial.spec.config for search in study.searches(model) for trial in search.trials]
+    configs = [trial.spec.config for search in study.searches(model) for trial in search.tried]
     tried = {
         key: [v for v in values if any(c[key] == v for c in configs)] for key, values in model.space.items()
     }
