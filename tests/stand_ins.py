@@ -1,9 +1,12 @@
 """Models that cost nothing, for testing the harness."""
 
+import ctypes
 import errno
 import json
 import os
+import signal
 import time
+from contextlib import suppress
 from pathlib import Path
 from uuid import uuid4
 
@@ -61,6 +64,12 @@ class HeavyGathering(Gathering):
         return Footprint(cost=100, heavy=True)
 
 
+class Heavy(Quick):
+    @classmethod
+    def footprint(cls, config):
+        return Footprint(cost=100, heavy=True)
+
+
 class Slow(Quick):
     @classmethod
     def footprint(cls, config):
@@ -90,6 +99,50 @@ class WrongShape(Quick):
 class Crashes(Quick):
     def wait(self):
         os._exit(1)
+
+
+class Segfaults(Quick):
+    def wait(self):
+        ctypes.string_at(0)
+
+
+class IsKilled(Quick):
+    def wait(self):
+        os.kill(os.getpid(), signal.SIGKILL)
+
+
+class Hangs(Quick):
+    def wait(self):
+        time.sleep(1000)
+
+
+class Rude(Quick):
+    """Changes all that it can reach of what other models use."""
+
+    fixed_rule = False
+
+    def fit(self, train, valid, context):
+        import torch
+
+        super().fit(train, valid, context)
+        with suppress(ValueError):
+            self.schema.drug_of_label[:] = 0
+        self.schema.drug_of_label.flags.writeable = True
+        self.schema.drug_of_label[:] = 0
+        self.schema.streams.clear()
+        torch.set_grad_enabled(False)
+        torch.set_default_dtype(torch.float64)
+
+    @classmethod
+    def footprint(cls, config):
+        return Footprint(cost=1000)
+
+
+class Parallel(Quick):
+    def wait(self):
+        from joblib import Parallel, delayed
+
+        assert set(Parallel(2)(delayed(os.getpid)() for _ in range(4))) == {os.getpid()}
 
 
 class FillsTheDisk(Quick):

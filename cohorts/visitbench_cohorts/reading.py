@@ -19,6 +19,7 @@ from visitbench.core.records import NEXT_VISIT, Records
 from visitbench.core.schema import Schema
 from visitbench.core.settings import SourceSettings
 from visitbench.core.task import CohortRequest
+from visitbench.core.words import counted
 from visitbench_cohorts.coding.coded import Coded
 from visitbench_cohorts.coding.drugs import map_drugs
 from visitbench_cohorts.coding.icd import name_diagnoses, name_procedures
@@ -58,9 +59,19 @@ def read_records(
         raise InputError(
             "cohort.columns names the headers of a table of your own, and this data is in a standard format."
         )
+    if source.reader != "own" and not all(
+        name.lower().endswith(("_id", "ndc")) for name in settings.as_written
+    ):
+        raise InputError("In a standard format, cohort.as_written applies only to IDs and NDCs.")
     reader = _READERS[source.reader](source, wanted, settings, request.protocol, reference, Ledger())
     data, published = reader.read(), request.protocol == "published"
     visits = data.visits.assign(end=_ends(data, wanted.needed))
+    if not by_id and (tied := visits.patient[visits.duplicated(["patient", "start"])].nunique()):
+        reader.ledger.caveats.append(
+            f"{tied:,} of the data's {counted(visits.patient.nunique(), 'patient')} have visits that "
+            "start at the "
+            "same time. Those are ordered by ID, which may not be their true order."
+        )
     if to_come:
         coming = visits[["patient"]].drop_duplicates().assign(visit=NEXT_VISIT, start=np.inf, end=np.inf)
         visits = pd.concat([visits, coming], ignore_index=True)

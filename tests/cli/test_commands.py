@@ -8,6 +8,7 @@ import pytest
 
 from tests.harness import QUICK, bench, rows, sweep
 from visitbench.cli.main import app
+from visitbench.planning.catalog import MODELS
 
 HEADER = "patient_id,visit_id,time,drug\n"
 
@@ -69,12 +70,13 @@ def test_a_dry_run_says_what_is_left_out_and_changes_no_results(cli, tmp_path):
     said = cli("run", "--suite", "prescriptions", "--data", "own.csv", "--dry-run")
     assert re.findall(r"Left out: (\S+) needs", said) == [
         "copy-last",
+        "personal",
         "micron",
         "safedrug",
         "molerec",
         "gamenet",
     ]
-    assert "0 trials done, 56 to do" in said
+    assert "0 trials done, 77 to do" in said
     assert "Disk: about" in said
     assert [path.name for path in (tmp_path / "results").iterdir()] == [".store"]
 
@@ -119,7 +121,7 @@ def test_the_listed_suite_file_and_metrics_are_the_real_ones(cli, simulated_mimi
 
 
 @pytest.mark.parametrize(
-    "command", [[], ["reference", "fetch"], *([c.name] for c in app.registered_commands)]
+    "command", [[], ["reference", "fetch"], ["data", "meps"], *([c.name] for c in app.registered_commands)]
 )
 def test_every_help_has_an_example(cli, command):
     assert f"Example: {' '.join(['bench', *command])}" in cli(*command, "--help")
@@ -131,3 +133,8 @@ def test_the_light_commands_import_nothing_heavy():
         [sys.executable, "-c", code], check=True, capture_output=True, text=True
     ).stdout.split()
     assert not {"numpy", "torch", "ray", "pandas", "pyarrow"} & set(loaded)
+
+
+def test_check_all_trains_saves_and_loads_every_built_in_model(cli):
+    said = cli("check", "all", "--set", "frozen=true")
+    assert said.count("ok    ") == len(MODELS) - 1

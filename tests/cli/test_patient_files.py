@@ -78,3 +78,14 @@ def test_explain_writes_a_private_page(cli, out, tmp_path, model):
 def test_explain_refuses_plainly(cli, out, options, message):
     options = [str(option).format(out=out) for option in options]
     assert message in cli("explain", "--suite", "demo", "--out", out, *options, status=2)
+
+
+def test_exported_examples_give_each_splits_roles_and_go_to_the_store_by_default(cli, out, tmp_path):
+    shutil.copytree(out, tmp_path / "results")
+    cli("export", "--suite", "demo", "--examples")
+    cli("export", "--suite", "demo")
+    examples = pd.read_csv("results/.store/patients/examples-1.csv", dtype=str).query("cohort == 'notes'")
+    tested = pd.read_parquet("results/.store/patients/predictions-1.parquet").query("cohort == 'notes'")
+    assert list(examples) == ["cohort", "split", "role", *KEYS[:2]]
+    assert set(examples.query("role == 'test'").visit_id) == set(tested.visit_id)
+    assert examples.groupby("patient_id").role.nunique().max() == 1

@@ -11,6 +11,7 @@ import psutil
 import pytest
 
 from tests.harness import QUICK, bench, finish, fits, rows, start, stored_trials, sweep, wait_until
+from visitbench.cluster.launch import RESUME
 
 TWO_CPUS = {"BENCH_LOGICAL_RESOURCES": 1}
 
@@ -73,6 +74,8 @@ def test_a_run_survives_a_killed_worker_refuses_a_twin_and_stops_on_ctrl_c(simul
     (status,) = json.loads(bench("status", "--out", out, "--json"))["suites"]
     assert (status["state"], status["done"] + status["left"]) == ("running", 400)
 
+    assert [list(trial) for trial in status["running"]] == [["cohort", "model", "split", "seconds"]]
+
     (first,) = {fit["pid"] for fit in fits(log)}
     os.kill(first, signal.SIGKILL)
     wait_until(lambda: sum(fit["pid"] != first for fit in fits(log)) > 1)
@@ -90,14 +93,22 @@ def test_a_run_survives_a_killed_worker_refuses_a_twin_and_stops_on_ctrl_c(simul
 
 def test_faulty_models_fail_their_own_trials_and_the_rest_finish(simulated_mimic, tmp_path):
     causes = {
-        "Raises": "ZeroDivisionError",
+        "Raises": "ZeroDivisionError at stand_ins.py, line",
         "NotANumber": "NaN",
         "WrongShape": "shape",
         "Crashes": "with status 1",
+        "Segfaults": "segmentation fault",
+        "IsKilled": "want of memory",
+        "Hangs": "trial_minutes",
     }
     models = ",".join([*(f"tests.stand_ins:{name}" for name in causes), QUICK])
-    said = bench(*command(simulated_mimic, tmp_path, models, "--splits", 1, "--gpus", 0), status=1)
-    assert "4 trials failed" in said
+    run = command(
+        simulated_mimic, tmp_path, models, "--splits", 1, "--gpus", 0, "--set", "trial_minutes=0.15"
+    )
+    said = bench(*run, status=1)
+    assert "7 trials failed" in said
+    assert "own fault" not in said
+    assert "raylet" not in said
     assert {row["model"] for row in rows(tmp_path / "prescriptions/scores.csv")} == {QUICK}
     failures = json.loads(bench("status", "--out", tmp_path, "--json"))["suites"][0]["failures"]
     assert all(cause in found["cause"] for cause, found in zip(causes.values(), failures, strict=True))
@@ -116,3 +127,27 @@ def test_a_full_disk_stops_the_run_and_keeps_what_had_finished(simulated_mimic, 
     assert [job.spec.model for job in sweep(simulated_mimic, tmp_path, models=models, splits=2)] == models[
         1:
     ] * 2
+
+
+@pytest.mark.parametrize("victim", ["raylet", "gcs_server"])
+def test_when_ray_itself_dies_the_run_soon_ends_and_says_how_to_resume(victim, simulated_mimic, tmp_path):
+    process = start(
+        *command(simulated_mimic, tmp_path, QUICK, "--splits", 400, "--set", "pause=0.3", "--gpus", 0)
+    )
+    wait_until(lambda: stored_trials(tmp_path))
+    family = psutil.Process(process.pid).children(recursive=True)
+    next(child for child in family if child.name() == victim).kill()
+    process.wait(60)
+    wait_until(lambda: not alive(family), seconds=20)
+    last = finish(process, 1).splitlines()[-1]
+    assert last == "Ray's head or this machine's node has died. " + RESUME
+
+
+def test_a_users_model_shares_a_worker_with_no_other_and_starts_no_process(simulated_mimic, tmp_path):
+    (tmp_path / "log").mkdir()
+    (tmp_path / "tëmp").mkdir()
+    models = f"{QUICK},tests.stand_ins:Parallel"
+    env = {"FIT_LOG": tmp_path / "log", "TMPDIR": tmp_path / "tëmp"}
+    bench(*command(simulated_mimic, tmp_path, models, "--splits", 3, "--cpus", 1, "--gpus", 0), env=env)
+    used = {(fit["model"], fit["pid"]) for fit in fits(tmp_path / "log")}
+    assert len(used) == len({pid for _, pid in used}) == 2

@@ -1,5 +1,6 @@
 import gzip
 import io
+import re
 import shutil
 import tarfile
 from functools import partial
@@ -10,7 +11,7 @@ import pytest
 
 from tests.cohorts.making import ASPIRIN, INSULIN, table
 from visitbench.core.errors import InputError
-from visitbench_cohorts.reference.fetch import fetch
+from visitbench_cohorts.reference.fetch import fetch, fetch_interactions
 from visitbench_cohorts.reference.upstream import FILES, NDC_RXCUI, TWOSIDES
 
 
@@ -92,9 +93,23 @@ def test_the_file_without_a_hash_is_checked_by_what_it_gives(shared_data, tmp_pa
     with tarfile.open(fileobj=(packed := io.BytesIO()), mode="w:gz") as archive:
         archive.addfile(member, io.BytesIO(rows))
     (mirror / TWOSIDES.name).write_bytes(packed.getvalue()[:kept])
-    with pytest.raises(InputError, match=f"{TWOSIDES.name}.*{cause}"):
-        fetch(tmp_path / "tables", str(mirror), print)
-    assert not (tmp_path / "tables").exists()
+    said = []
+    fetch(tmp_path / "tables", str(mirror), said.append)
+    assert re.search(f"{TWOSIDES.name}.*{cause}.*without drug interactions", said[-1])
+    assert unpacked(tmp_path / "tables").keys() == unpacked(shared_data / "reference").keys() - {"ddi.csv.gz"}
+
+
+def test_interactions_that_could_not_be_fetched_are_fetched_next_time(
+    build, coded, shared_data, tmp_path, monkeypatch
+):
+    shutil.copytree(
+        shared_data / "reference", tmp_path / "cache/reference", ignore=shutil.ignore_patterns("ddi*")
+    )
+    (tmp_path / "cache/reference").chmod(0o700)
+    assert build(coded).cohort.schema.interactions is None
+    fetch_interactions.cache_clear()
+    monkeypatch.setenv("BENCH_MIRROR", str(shared_data / "upstream"))
+    assert build(coded).cohort.schema.interactions is not None
 
 
 def test_the_option_beats_the_datas_own_tables_which_beat_the_variable(

@@ -8,9 +8,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtr
 
+from visitbench.evaluation import label_metrics, set_metrics
 from visitbench.evaluation.comparisons import LEVEL, against, best_of, paired_p
 from visitbench.evaluation.intervals import mean_interval
 from visitbench.evaluation.splitters import TEST_SHARE, RandomSplits
+from visitbench.results.scores import folds_of
 
 PATIENTS, FEATURES, MODELS = 300, 5, 10
 _SIGNAL = 0.3
@@ -60,6 +62,28 @@ def null_rates(splits: int, cohorts: int, seed: int = 0) -> dict[str, Rates]:
     return {test: Rates(*np.mean(outcomes, axis=0)) for test, outcomes in found.items()}
 
 
+def fixed_test_coverage(seeds: int, patients: int, cohorts: int, seed: int = 0) -> tuple[float, float]:
+    """How often an interval on one test set covers the true mean, and the true AUROC.
+
+    Patients have one to six examples, which resemble each other, and each seed shifts a model a little.
+    """
+    rng, covered = np.random.default_rng(seed), []
+    mean, auroc = set_metrics.METRICS[0], label_metrics.ONE[0]
+    for _ in range(cohorts):
+        owners = np.repeat(np.arange(patients), rng.integers(1, 7, patients))
+        noise = (rng.normal(size=patients)[owners] + rng.normal(size=len(owners))) * 0.5**0.5
+        truth, folds = (rng.random(patients) < 0.3)[owners], folds_of(owners)
+        shifts = rng.normal(0, 0.05, seeds)
+        means = [mean.score(ndtr(noise + shift), folds) for shift in shifts]
+        both = (np.stack([truth, noise + truth * (1 + shift)], axis=1)[..., None] for shift in shifts)
+        areas = [auroc.score(terms, folds) for terms in both]
+        found = (mean_interval([np.array([s.value, *s.left_out]) for s in own]) for own in (means, areas))
+        covered.append(
+            [at.low <= true <= at.high for at, true in zip(found, (0.5, ndtr(0.5**0.5)), strict=True)]
+        )
+    return tuple(np.mean(covered, axis=0))
+
+
 if __name__ == "__main__":
     for splits in (2, 5, 7, 20):
         for test, rates in null_rates(splits, cohorts=5000).items():
@@ -67,3 +91,9 @@ if __name__ == "__main__":
                 f"{splits:2} splits, {test:9}:",
                 *(f"{name} {rate:.1%}" for name, rate in rates._asdict().items()),
             )
+    for seeds, patients in ((2, 100), (5, 100), (5, 1000)):
+        mean, auroc = fixed_test_coverage(seeds, patients, cohorts=2000)
+        print(
+            f"{seeds} seeds on {patients} fixed test patients: a mean is covered {mean:.1%}, AUROC "
+            f"{auroc:.1%}"
+        )

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from tests.evaluation.equal_models import fixed_test_coverage
 from visitbench.evaluation.intervals import mean_interval
 
 
@@ -26,3 +27,7 @@ def test_one_split_has_a_mean_and_no_interval():
 
 def test_equal_scores_have_an_interval_of_no_width():
     assert mean_interval([0.5] * 3, overlap=0.25).half_width == 0
+
+
+def test_intervals_on_a_fixed_test_set_cover_the_truth():
+    assert min(fixed_test_coverage(seeds=3, patients=150, cohorts=400)) >= 0.93

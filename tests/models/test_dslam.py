@@ -5,6 +5,7 @@ from torch.distributions import Normal, kl_divergence
 
 from tests.note_models import SCHEMA, build, context, examples_of, random_texts, whole_batch
 from tests.plain.dslam import PlainDslam, own_name
+from visitbench.evaluation.choosing import macro_auc
 from visitbench_models.dslam import Gaussian
 
 EXAMPLES = examples_of(random_texts([2, 7, 1, 3], longest=60))
@@ -98,3 +99,16 @@ def test_a_word_cut_by_the_token_limit_is_shown_whole(small_encoder, tmp_path):
     model = build("dslam", encoder=small_encoder, max_tokens=4)
     model.attach(context(tmp_path))
     assert model.explain(examples_of([["no pneumothorax seen"]])).words == [["no", "pneumothorax"]]
+
+
+@pytest.mark.parametrize(("max_tokens", "learns"), [(1000, True), (300, False)])
+def test_it_learns_a_signal_at_token_900_if_it_reads_that_far(small_encoder, tmp_path, max_tokens, learns):
+    truth = np.random.default_rng(0).random((80, 1)).repeat(2, axis=1) < 0.5
+    texts = [
+        ["stable " * 900 + ("septicemia " if ill else "improved ") * 3 + "stable " * 20] for ill, _ in truth
+    ]
+    examples = examples_of(texts, truth)
+    model = build("dslam", encoder=small_encoder, frozen=True, max_tokens=max_tokens, epochs=6, lr=3e-3)
+    model.fit(examples.take(np.arange(50)), examples.take(np.arange(50, 60)), context(tmp_path))
+    test = examples.take(np.arange(60, 80))
+    assert (macro_auc(test.truth(), model.predict(test).round(4)) > 0.95) == learns

@@ -241,7 +241,7 @@ def test_a_shared_side_file_does_not_make_two_tables_the_same_data(tmp_path):
     for site in "ab":
         (tmp_path / site).mkdir()
         (tmp_path / site / "labels.csv").write_text("label,description\nx,ex\n")
-        lines = (f"{site}{p},{v},{v},words,x" for p in range(9) for v in range(2))
+        lines = (f"{site}{p},{v},{v},words {p},x" for p in range(9) for v in range(2))
         (tmp_path / site / f"{site}.csv").write_text(
             "\n".join(["patient_id,visit_id,time,text,labels", *lines])
         )
@@ -293,3 +293,25 @@ def test_time_left_follows_the_finished_trials_and_the_slots(simulated_mimic, tm
     assert seconds_left(planner, 2) is None
     run_here(planner, job := planner.take())
     assert seconds_left(planner, 2) == pytest.approx(2 * planner.spent[job.spec.key])
+
+
+def test_only_trials_that_ever_led_keep_predictions_and_another_search_retrains_the_rest(run, tmp_path):
+    run(search="optuna", trials=12)
+    (search,) = load_results(tmp_path / "out")[0].searches
+    found = [trial.valid_score for trial in search.trials]
+    assert [bool(trial.files) for trial in search.trials] == [
+        s > max(found[:at], default=0) for at, s in enumerate(found)
+    ]
+    assert run(search="optuna", trials=5) == []
+    loser = next(trial for trial in search.trials if not trial.files)
+    assert [job.spec.key for job in run(settings=loser.spec.config)] == [loser.key]
+    assert len(rows(tmp_path / "out/prescriptions/scores.csv")) > 10
+
+
+def test_the_disk_that_a_run_needs_is_known_beforehand(run, simulated_mimic, tmp_path):
+    changes = {"models": ["retain", "arci", "logistic"], "splits": 2, "settings": {"epochs": 1, "width": 64}}
+    needed, _ = bytes_needed(planner_for(simulated_mimic, tmp_path / "out", **changes), 1)
+    run(**changes)
+    assert needed == pytest.approx(
+        sum(path.stat().st_size for path in tmp_path.glob("out/.store/trials/**/*.*")), rel=0.25
+    )

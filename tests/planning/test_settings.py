@@ -3,7 +3,7 @@ import pytest
 from tests.harness import QUICK, planner_for
 from visitbench.core.errors import InputError
 from visitbench.core.words import split_list
-from visitbench.planning.entrants import Terms, check_keys, class_of
+from visitbench.planning.entrants import Terms, check_keys, class_of, trained
 from visitbench.planning.request import Request
 from visitbench.planning.serving import objectives_of
 from visitbench.planning.settings import flatten, parse_settings
@@ -48,7 +48,7 @@ def test_every_built_in_suite_is_valid(name):
         layers, defaults = request.layers(cohort), flatten(request.suite.defaults)
         for layer in (defaults, *layers):
             check_keys(layer, experiment.models)
-        entrants = [Terms(layers, [defaults]).configure(model) for model in experiment.models]
+        entrants = [Terms(layers, [defaults]).configure(model) for model in trained(experiment.models)]
         assert all(
             request.task(cohort).objective in objectives_of(class_of(entrant.name)) for entrant in entrants
         )
@@ -77,7 +77,7 @@ SUITE = '[cohorts.mine]\ntask = "prescriptions"\nmodels = ["popularity"]\n'
         (SUITE.replace("popularity", "dslam"), "a model for notes"),
         (SUITE + "set.cohort.repeat = true", "Did you mean 'repeats'"),
         ("set.trials_per_gpu = 2\n" + SUITE, "at the top"),
-        ("search = 'Random'\n" + SUITE, "should be 'none', 'greedy' or 'optuna'"),
+        ("search = 'Random'\n" + SUITE, "should be 'none', 'greedy', 'optuna' or 'halving'"),
         ("", "cohorts"),
         (SUITE.replace('"prescriptions"', '"outcomes"'), "Did you mean 'outcome'"),
         (

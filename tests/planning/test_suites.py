@@ -38,7 +38,7 @@ def test_prescriptions_runs_every_model_on_real_drugs(shared_data, tmp_path):
     sweep(data, tmp_path, reference=reference, models=[], settings=TINY)
     listed = load_suite("prescriptions").cohorts["prescriptions"].models
     assert [model for _, model in scored(tmp_path, "prescriptions", "ddi")] == [
-        m for m in listed if m != "copy-last"
+        m for m in listed if m not in ("copy-last", "personal")
     ]
 
 

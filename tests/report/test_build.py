@@ -47,8 +47,21 @@ def test_every_table_and_figure_is_written_in_every_format(folder):
         "labels",
         "hyperparameters",
         "filters",
+        "calibration",
+        "population",
     }
-    figures = {"scores", "intents", "heads", "losses", "roc", "learning", "search", "cost"}
+    figures = {
+        "scores",
+        "intents",
+        "heads",
+        "losses",
+        "roc",
+        "learning",
+        "search",
+        "cost",
+        "flow",
+        "reliability",
+    }
     assert [kinds(folder, f"tables/*.{suffix}") for suffix in ("tex", "md", "csv")] == [tables] * 3
     assert [kinds(folder, f"figures/*.{suffix}") for suffix in ("pdf", "png")] == [figures] * 2
     assert {path.name for path in folder.parent.iterdir()} == {".store", folder.name}

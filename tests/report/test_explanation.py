@@ -3,8 +3,8 @@ from itertools import pairwise, product
 import numpy as np
 
 from tests.report.readers import AWKWARD, Page, chromium
-from visitbench.core.explanation import TemporalPaths, WordWeights
-from visitbench.report.explanation import write_explanation
+from visitbench.core.explanation import Contributions, TemporalPaths, WordWeights
+from visitbench.report.explanation import Case, write_explanation
 from visitbench.report.papers.highlights import highlight
 from visitbench.report.papers.paths import lay_out, strongest_path
 
@@ -49,17 +49,33 @@ def test_the_top_30_percent_of_words_are_highlighted_and_recurring_ones_marked()
 def test_the_page_is_private_says_what_it_is_and_keeps_text_as_text(tmp_path):
     scores = {f"L{number}": number / 20 for number in range(15)}
     explanations = [paths_of(2, 3), paths_of(4), WordWeights([[AWKWARD, "b"]], [np.array([0.7, 0.3])])]
+    explanations.append(Contributions("L14", -2.0, [{"D000": -0.5}, {}], np.array([0.7, 0.3])))
     for explanation in explanations:
         path = tmp_path / "page.html"
-        write_explanation(path, explanation, scores, {"L14": "Heparins", "D000": AWKWARD}, ["Simulated."])
+        write_explanation(
+            path,
+            explanation,
+            Case("Patient 7.", scores, ["L2"]),
+            {"L14": "Heparins", "D000": AWKWARD},
+            ["Simulated."],
+        )
         page = Page(path.read_text(encoding="utf-8"))
         assert path.stat().st_mode & 0o777 == 0o600
-        for words in ("patient-level", "not clinical advice", "Simulated.", "0.700", AWKWARD):
+        for words in (
+            "patient-level",
+            "not clinical advice",
+            "Simulated.",
+            "0.700",
+            "Patient 7.",
+            "L2",
+            "yes",
+            AWKWARD,
+        ):
             assert words in page.text
         assert page.text.index("Heparins") < page.text.index("L13")
         assert not {"b", "script"} & set(page.tags)
 
 
 def test_long_visits_get_a_diagram_for_each_intent_and_fit_a_phone(tmp_path):
-    write_explanation(tmp_path / "page.html", paths_of(30, 28, 9, 31), {"A": 0.5}, {}, [])
+    write_explanation(tmp_path / "page.html", paths_of(30, 28, 9, 31), Case("", {"A": 0.5}, None), {}, [])
     assert "360: [true,0,5];" in chromium(tmp_path, tmp_path / "page.html", [360])

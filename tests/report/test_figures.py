@@ -54,8 +54,11 @@ def test_the_loss_sweep_names_the_loss_that_each_model_lacks(run_of, drawn):
     assert plotted == pytest.approx({label: mean_prauc(study, name) for label, name in models.items()})
 
 
-def test_a_figure_shows_split_counts_and_caveats(run_of, drawn):
-    results = run_of("retain", "arci", finished={"retain": []}, summary={"caveats": ["Simulated."]})
+def test_a_figure_shows_split_counts_and_only_the_caveats_that_must_travel(run_of, drawn):
+    results = run_of(
+        "retain", "arci", finished={"retain": []}, summary={"caveats": ["Rows were tied."], "simulated": True}
+    )
     canvas = scores.scores(study_of(results))
     assert [text.get_text() for text in canvas.panels[0].texts] == ["RETAIN (0/3)", "ARCI"]
-    assert "Simulated." in canvas.figure.texts[0].get_text()
+    foot = canvas.figure.texts[0].get_text()
+    assert "Simulated" in foot and "Incomplete" in foot and "tied" not in foot

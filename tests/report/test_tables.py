@@ -179,12 +179,15 @@ def test_intervals_are_corrected_by_default_but_plain_beside_the_papers(run_of):
     assert ours == pytest.approx(1.5 * float(by_model(next(beside_paper(study)))["arci"]["PRAUC Ours ±"]))
 
 
-def test_tables_say_when_the_control_reads_more_of_a_note(run_of, notes):
-    options = {"cohort": notes, "config": {"max_tokens": 300}}
-    study = study_of(run_of("tfidf", "dslam", "dslam[max_tokens=64]", **options))
-    for table in scores.risks(study), audits.controls(study):
-        assert "whole note" in table.caveats[0] and "first 64 to 300 tokens" in table.caveats[0]
-    assert not study_of(run_of("prevalence", "svm", **options)).caveats
+def test_models_are_compared_on_the_same_text_and_on_whole_notes(run_of, notes):
+    models = "tfidf[max_tokens=300]", "dslam", "dslam[max_tokens=4096]", "tfidf"
+    results = run_of(*models, cohort=notes, config={"max_tokens": 300})
+    results.run.cohorts[0].models[-1].config["max_tokens"] = None
+    results.searches[-1].trials[0].spec.config["max_tokens"] = None
+    main, text = scores.main_tables(study_of(results))
+    assert "Read of each note: its first 300 tokens for DSLAM; the whole for TF-IDF." in " ".join(main.notes)
+    assert [[row.model for row in section] for section in text.sections] == [[*models[:2]], [*models[2:]]]
+    assert [sum(row.cells[2].bold for row in section) for section in text.sections] == [1, 1]
 
 
 def test_the_protocol_audit_gives_the_size_of_both_cohorts(run_of):

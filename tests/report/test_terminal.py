@@ -53,7 +53,7 @@ def test_legends_come_once_name_the_control_by_id_and_no_line_ends_in_a_space(tm
     experiments = {name: Experiment(cohort, [*skills], skills=skills) for name, cohort in cohorts.items()}
     text = printed(build_run(tmp_path, experiments))
     assert text.count("* The best.") == text.count("Worse than the best") == 1
-    assert text.count("the best control, logistic, in PRAUC") == 2
+    assert text.count("the best control, logistic, in PRAUC") == 1
     assert " \n" not in text
 
 

@@ -51,7 +51,7 @@ def test_a_space_a_title_a_message_a_task_and_a_metric_change_no_key(unedited, t
 @pytest.mark.parametrize(
     "edit",
     [
-        ("bench/visitbench/layers/retain.py", "beta = tanh(", "beta = 2 * tanh("),
+        ("bench/visitbench/layers/retain.py", "return tanh(", "return 2 * tanh("),
         ("bench/visitbench/training/loop.py", "network.epoch + 1, rank", "network.epoch + 2, rank"),
         ("bench/visitbench/evaluation/choosing.py", "values] = 0", "values] = 1"),
     ],

@@ -9,7 +9,8 @@ import pytest
 
 from tests.harness import rows, sweep
 from tests.report.readers import report, rows_of
-from visitbench.results.export import export_predictions
+from visitbench.results.export import prediction_tables
+from visitbench.results.patient_files import write_tables
 from visitbench.results.runs import load_results
 from visitbench.results.status import run_status
 from visitbench.results.trained import find_trained
@@ -38,7 +39,7 @@ def test_its_scores_and_predictions_are_whole(results, tmp_path):
     found = {(row.model, row.metric): row.value for row in rows_of(results)}
     assert {key: found[key] for key in written} == pytest.approx(written)
     assert run_status(results)["state"] == "finished"
-    export_predictions(results, tmp_path / "all.parquet")
+    write_tables(tmp_path / "all.parquet", prediction_tables(results))
     assert set(pd.read_parquet(tmp_path / "all.parquet").model) == {model for model, _ in written}
 
 

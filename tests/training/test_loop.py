@@ -92,3 +92,20 @@ def test_a_trial_that_ends_at_its_cap_says_so(patience, capped, tmp_path):
     context = Context(0, tmp_path, scripted([0.5, 0.8, 0.6, 0.7], []))
     trained(context, epochs=4, patience=patience)
     assert (len(context.curve), context.capped) == (4, capped)
+
+
+def test_a_checkpoint_that_is_slow_to_write_is_written_seldom(tmp_path, monkeypatch):
+    clock, writes = [0.0], []
+
+    def score(truth, probabilities):
+        clock[0] += 20
+        return clock[0]
+
+    def write(*_):
+        writes.append(1)
+        clock[0] += 10
+
+    monkeypatch.setattr("visitbench.training.loop.perf_counter", lambda: clock[0])
+    monkeypatch.setattr("visitbench.training.loop.write_checkpoint", write)
+    trained(Context(0, tmp_path, score, checkpoint=tmp_path / "checkpoint"), epochs=100)
+    assert 0.02 < 10 * len(writes) / clock[0] < 0.05

@@ -1,6 +1,5 @@
 """Finding a pretrained encoder, and what trials share of its work."""
 
-import json
 import shutil
 import subprocess
 import sys
@@ -16,6 +15,8 @@ from transformers import AutoModel, AutoTokenizer
 from tests.note_models import NOTE_MODELS, build, context, examples_of, random_texts
 from visitbench.core import fingerprints
 from visitbench.core.errors import InputError
+from visitbench.core.notes import Notes
+from visitbench.layers.chunks import padded
 from visitbench.text import bert, pretrained
 from visitbench.text.bert import BertConfig, bert_encoder, bert_footprint
 from visitbench.text.pretrained import find_encoder
@@ -114,14 +115,38 @@ def test_missing_weights_are_never_replaced_by_random_ones(copy):
         bert_encoder(BertConfig(encoder=str(copy)))
 
 
-def test_more_tokens_than_positions_is_an_error(small_encoder, copy):
-    assert bert_footprint(BertConfig(encoder=small_encoder, max_tokens=512)).heavy
-    config = json.loads((copy / "config.json").read_text())
-    config |= {"model_type": "roberta", "max_position_embeddings": 514, "pad_token_id": 1}
-    (copy / "config.json").write_text(json.dumps(config))
-    for name in (small_encoder, str(copy)):
-        with pytest.raises(InputError, match="at most 512 tokens"):
-            bert_footprint(BertConfig(encoder=name, max_tokens=513))
+def test_a_note_beyond_the_encoders_positions_is_read_in_windows(small_encoder, tmp_path):
+    encoder = bert_encoder(BertConfig(encoder=small_encoder, max_tokens=1100)).eval()
+    words = ["fever"] * 510 + ["cough"] * 1000
+    table = encoder.table(Notes.of([" ".join(words), "cough " * 510, "short"]).corpus, context(tmp_path))
+    assert table.lengths.tolist() == [1100, 512, 3]
+    ids, mask = map(torch.from_numpy, padded(table, np.arange(3)))
+    states = encoder(ids, mask)
+    torch.testing.assert_close(states[0, 512:1024], states[1, :512], atol=1e-4, rtol=0)
+    assert states.isfinite().all()
+    assert encoder.words(" ".join(words), np.ones(1100))[0] == words[:1094]
+
+
+def test_an_old_checkpoint_with_transposed_weights_trains_as_a_new_one_does(small_encoder, copy, tmp_path):
+    weights = {
+        name: value.T.contiguous().T if value.dim() == 2 else value
+        for name, value in load_file(copy / "model.safetensors").items()
+    }
+    (copy / "model.safetensors").unlink()
+    torch.save(weights, copy / "pytorch_model.bin", _use_new_zipfile_serialization=False)
+    examples, found = examples_of(random_texts([2, 3])), []
+    for encoder in (small_encoder, str(copy)):
+        model = build("dslam", encoder=encoder, lr=1e-3)
+        model.fit(examples, examples, context(tmp_path))
+        found.append(model.predict(examples))
+        assert all(parameter.is_contiguous() for parameter in model.parameters())
+    np.testing.assert_allclose(*found, atol=1e-5)
+
+
+def test_weights_that_cannot_be_loaded_are_refused_while_planning(copy):
+    (copy / "model.safetensors").write_bytes(b"cut off")
+    with pytest.raises(InputError, match="cannot load its files"):
+        bert_footprint(BertConfig(encoder=str(copy)))
 
 
 def test_planning_imports_no_slow_library(small_encoder):

@@ -27,6 +27,10 @@ class TaskSettings(BaseModel, frozen=True, extra="forbid", validate_default=True
     """Stop if a smaller share of the drug or diagnosis codes can be mapped."""
     date_order: Literal["day-first", "month-first"] | None = None
     """How to read dates such as 01/02/2024."""
+    time_format: str | None = None
+    """The layout of dates that are not read otherwise, as `strptime` writes it: `%d%m%y`."""
+    as_written: Annotated[tuple[str, ...], BeforeValidator(_listed)] = ()
+    """Columns whose cells are taken as they are, although some look like a fault of the export."""
     columns: dict[str, str] = {}
     """An own table's headers, by the name that visitbench expects."""
 

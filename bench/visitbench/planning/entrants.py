@@ -1,6 +1,6 @@
 """From a model's name and the settings to its starting configuration, inputs and search space."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -130,7 +130,7 @@ def _as_json(values: Iterable[Any], what: str) -> list[Any]:
         raise InputError(f"{what} must be a list of numbers, text or other JSON values.") from None
 
 
-def check_keys(settings: Settings, names: Sequence[str], cohort_keys: Iterable[str] = ()) -> None:
+def check_keys(settings: Settings, names: Sequence[str], cohort_keys: Collection[str] = ()) -> None:
     """Refuse a key that reaches none of these models, since it is probably mistyped."""
     names = trained(names)
     owners = {alias: name for name in [*trained(MODELS), *names] for alias in _aliases(name)}
@@ -145,6 +145,8 @@ def check_keys(settings: Settings, names: Sequence[str], cohort_keys: Iterable[s
         if owner and key not in _keys(owners[owner]):
             raise InputError(f"{dotted}: {unknown('key', key, _keys(owners[owner]))}")
         if not (owner or any(key in _keys(name) for name in names)):
+            if key in cohort_keys:
+                raise InputError(f"Unknown key '{key}'. Did you mean '{COHORT}{key}'?")
             known = [key for name in names for key in _keys(name)]
             raise unknown(
                 "key", key, [*known, *SHARED_KEYS, *SUITE_KEYS, *(COHORT + key for key in cohort_keys)]

@@ -47,12 +47,14 @@ def _by_route(classes: pd.Series, names: pd.Series, routes: pd.Series, reference
     return pd.concat([classes[~several], pd.Series(kept, dtype=object).explode().astype("str")])
 
 
-def _check_coverage(coverage: float, settings: SourceSettings) -> None:
-    if coverage < settings.min_coverage:
+def _check_coverage(unmapped: int, coded: int, settings: SourceSettings) -> None:
+    if (coverage := 1 - unmapped / coded) < settings.min_coverage:
         raise InputError(
-            f"Only {coverage:.0%} of the drug codes could be mapped to ATC classes: too low a "
-            "coverage. Check the codes and the reference tables. `bench cohort --set cohort.min_coverage=0` "
-            f"goes on regardless and lists the commonest unmapped drugs. {_AS_NAMED}"
+            f"Only {coverage:.0%} of the drug codes could be mapped to ATC classes, with {unmapped:,} of "
+            f"{coded:,} rows unmapped: too low a coverage. Check the codes, the reference tables and, for "
+            "OMOP, the "
+            "concept table. `bench cohort --set cohort.min_coverage=0` goes on regardless and lists the "
+            f"commonest unmapped drugs. {_AS_NAMED}"
         )
 
 
@@ -106,7 +108,7 @@ def map_drugs(
     mapped = Coded.of(numbers, classes, len(entries))
     ledger.unmapped |= missed.sort_values(ascending=False, kind="stable").to_dict()
     ledger.coverage = 1 - missed.sum() / coded
-    _check_coverage(ledger.coverage, settings)
+    _check_coverage(missed.sum(), coded, settings)
     ledger.count("mapped to an ATC-3 class", "drug rows", coded - missed.sum(), coded)
     ledger.statistics["Classes for a mapped row"] = counts @ mapped.meanings.lengths / (coded - missed.sum())
     ledger.names |= reference.class_names(mapped.vocabulary)

@@ -90,15 +90,19 @@ class N2C2Reader(Reader):
         return records
 
     def read(self) -> SourceData:
+        records = self._records(NOTE_LABELS in self.wanted.needed)
+        if not records:
+            raise InputError(
+                f"{self.source.parts[0]} is an archive without n2c2's records, which are named like "
+                "100-01.xml. "
+                "Unpack it, and give the folder."
+            )
         if others := [
             stream
             for stream in (*self.wanted.needed, *self.wanted.offered)
             if stream not in (NOTES, NOTE_LABELS)
         ]:
             raise missing(others[0], "this kind of data has only notes")
-        records = self._records(NOTE_LABELS in self.wanted.needed)
-        if not records:
-            raise missing(NOTES, f"{self.source.parts[0].name} has no records named like 100-01.xml")
         self.ledger.source, self.ledger.full_release = "n2c2", len(records) == _FULL_SIZE
         self.ledger.files |= dict.fromkeys(self.source.parts, "records")
         self.ledger.count("in the data", "notes", len(records))

@@ -13,10 +13,11 @@ from visitbench_cohorts.sources.visits import NO_STAYS, gather_coded
 from visitbench_cohorts.tables import delimited
 from visitbench_cohorts.tables.categories import as_column, distinct, recode
 from visitbench_cohorts.tables.codes import read_with_ids
-from visitbench_cohorts.tables.table import SourceTable, open_table
+from visitbench_cohorts.tables.table import SourceTable, end_to_end, open_table
 from visitbench_cohorts.tables.times import times
 
 _NDC = r"\d{9,11}|\d{4,5}-\d{3,4}-\d\d?"
+_ATC = r"[A-Z]\d\d[A-Z][A-Z]\d\d"
 _ICD = r"(?i)[A-Z]\d[0-9A-Z](?:\.?[0-9A-Z]{1,4})?|\d{3}(?:\.?\d\d?)?|E\d{3}\.\d"
 _CONCEPT = "concept_id", "vocabulary_id", "concept_code", "concept_name"
 _VERSIONS = {"ICD9CM": "9", "ICD9Proc": "9", "ICD10CM": "10", "ICD10": "10", "ICD10PCS": "10"}
@@ -50,7 +51,7 @@ class OmopReader(Reader):
     def read(self) -> SourceData:
         self.ledger.source = "OMOP"
         streams = self.each_stream(self._stream)
-        if not self.wanted.needed and "visit_occurrence" not in self.source.tables:
+        if not self.wanted.needed and "visit_occurrence" not in self.source.shards:
             raise missing("visits", "the OMOP data has no visit_occurrence table")
         visits, events = gather_coded(self._stays(), streams, self.wanted.needed, self.ledger)
         return SourceData(
@@ -58,7 +59,8 @@ class OmopReader(Reader):
         )
 
     def _table(self, name: str, *expected: str) -> SourceTable:
-        return self.open(self.source.tables[name], "person_id", *expected)
+        shards = [self.open(path, "person_id", *expected, role=name) for path in self.source.shards[name]]
+        return end_to_end(shards, name)
 
     def _time(self, table: SourceTable, rows: pd.DataFrame, event: str) -> pd.Series:
         *exact, date = (
@@ -67,7 +69,7 @@ class OmopReader(Reader):
         return exact[0].fillna(date) if exact else date
 
     def _stays(self) -> pd.DataFrame:
-        if "visit_occurrence" not in self.source.tables:
+        if "visit_occurrence" not in self.source.shards:
             return NO_STAYS
         table = self._table("visit_occurrence", "visit_occurrence_id")
         further = table.present("visit_end_datetime", "visit_end_date", *_DISCHARGED)
@@ -85,7 +87,7 @@ class OmopReader(Reader):
 
     def _attributes(self, visits: pd.DataFrame) -> pd.DataFrame:
         found = {}
-        if "person" in self.source.tables:
+        if "person" in self.source.shards:
             table = self._table("person", "year_of_birth")
             names = "year_of_birth", "gender_concept_id", "race_concept_id", "race_source_value"
             rows = (
@@ -110,7 +112,7 @@ class OmopReader(Reader):
             )
         if "died" in visits:
             found["died"] = visits.died
-        if "death" in self.source.tables:
+        if "death" in self.source.shards:
             table = self._table("death", "death_date")
             rows = read_with_ids(table, "person_id", *_moments(table, "death"))
             deaths = self._time(table, rows, "death").groupby(rows.person_id.astype("str")).min()
@@ -120,11 +122,12 @@ class OmopReader(Reader):
 
     def _concepts(self, wanted: pd.Series) -> pd.DataFrame:
         """These few of the vocabulary's millions, by ID."""
-        if (path := self.source.tables.get("concept")) is None:
+        if not (paths := self.source.shards.get("concept")):
             return pd.DataFrame(columns=_CONCEPT, dtype="str").set_index("concept_id")
-        self.ledger.files[path] = "concept"
+        self.ledger.files |= dict.fromkeys(paths, "concept")
         # Athena's files are tab-separated, and their quotes are plain characters.
-        table = open_table(path, _CONCEPT, text_grids=partial(delimited.grids, bare_tabs=True))
+        grids = partial(delimited.grids, bare_tabs=True)
+        table = end_to_end([open_table(path, _CONCEPT, text_grids=grids) for path in paths], "concept")
         ids = pa.array(wanted.dropna().unique(), pa.string())
         rows = table.read(
             *_CONCEPT, sift=lambda batch: batch.filter(pc.is_in(batch[0].cast(pa.string()), ids))
@@ -135,7 +138,7 @@ class OmopReader(Reader):
         if stream not in _EVENTS:
             raise missing(stream, "only drugs, diagnoses and procedures are read from OMOP")
         name, kind, event = _EVENTS[stream]
-        if name not in self.source.tables:
+        if name not in self.source.shards:
             raise missing(stream, f"the OMOP data has no {name} table")
         coding = [f"{kind}_{part}" for part in ("concept_id", "source_concept_id", "source_value")]
         coding += ["route_concept_id", "route_source_value"]
@@ -151,6 +154,8 @@ class OmopReader(Reader):
             {"patient": raw.person_id, "visit": _unless_zero(visit), "time": self._time(table, raw, event)}
         )
 
+        if visit.isin(["0", "-1"]).any() or visit.hasnans:
+            rows["day"] = times(table, raw[f"{event}_date"], self.settings, dates_only=True)
         numbers, entries = distinct(raw[[name for name in coding if name in raw]])
         entries = (
             entries.reindex(columns=coding)
@@ -178,12 +183,16 @@ class OmopReader(Reader):
             codes = concepts.concept_code[concepts.vocabulary_id == vocabulary]
             return standard.map(codes).astype("str").fillna(entries.original.map(codes).astype("str"))
 
-        is_ndc = value.str.fullmatch(_NDC)
-        drugs = {"atc": code("ATC"), "ndc": code("NDC").fillna(value.where(is_ndc)), "rxcui": code("RxNorm")}
+        drugs = {
+            "atc": code("ATC").fillna(value.where(value.str.fullmatch(_ATC))),
+            "ndc": code("NDC").fillna(value.where(value.str.fullmatch(_NDC))),
+            "rxcui": code("RxNorm"),
+        }
         drugs["drug"] = standard.map(concepts.concept_name).astype("str").fillna(value).fillna(standard)
         drugs["route"] = entries.route.map(concepts.concept_name).astype("str").fillna(entries.way)
         if self.settings.drug_mapping == "ndc+name":
-            drugs["name"] = drugs["drug"].mask(drugs["drug"].str.fullmatch(r"[\d-]+"))
+            # Even a bare concept ID is a drug, and counts against the coverage.
+            drugs["name"] = drugs["drug"]
         return drugs
 
 

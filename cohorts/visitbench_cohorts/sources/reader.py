@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import pandas as pd
@@ -89,7 +89,7 @@ class Reader(ABC):
 
     def open(self, path: Path, *expected: str, role: str = "") -> SourceTable:
         self.ledger.files[path] = role or table_name(path) or ""
-        return open_table(path, expected)
+        return replace(open_table(path, expected), as_written=self.settings.as_written)
 
     def count_rows(self, stream: str, path: Path, count: int) -> None:
         """The first step of every stream."""

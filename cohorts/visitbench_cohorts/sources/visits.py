@@ -12,14 +12,16 @@ from visitbench_cohorts.sources.reader import UNITS
 from visitbench_cohorts.tables.categories import as_column, distinct, positions, values_of
 
 KEY = ["patient", "visit"]
+_EARLIEST, _LATEST = (pd.Timestamp(day).timestamp() for day in ("1901-01-02", "2999-01-01"))
+"""Exports write dates beyond these, and 1970-01-01, for one that is not known."""
 NO_STAYS = pd.DataFrame(columns=[*KEY, "start", "end"]).astype(
     {"patient": "str", "visit": "str", "start": float, "end": float}
 )
 
 
 def as_days(rows: pd.DataFrame) -> pd.DataFrame:
-    """With each row's day as its visit."""
-    codes, days = pd.factorize(rows.time // DAY)
+    """With each row's day as its visit: that of `day`, where the source gives dates beside times."""
+    codes, days = pd.factorize(rows.get("day", rows.time).fillna(rows.time) // DAY)
     dates = pd.to_datetime(days, unit="D").strftime("%Y-%m-%d")
     return rows.assign(visit=as_column(pd.Series(codes, rows.index), dates))
 
@@ -62,15 +64,26 @@ def _during(rows: pd.DataFrame, stays: pd.DataFrame) -> pd.Series:
 
 
 def gather(
-    stays: pd.DataFrame, streams: Mapping[str, pd.DataFrame], spine: Collection[str], ledger: Ledger
+    stays: pd.DataFrame,
+    streams: Mapping[str, pd.DataFrame],
+    spine: Collection[str],
+    ledger: Ledger,
+    *,
+    dated: bool,
 ) -> tuple[pd.DataFrame, dict[str, pd.DataFrame]]:
     """The visits, and each stream's rows with `visit` as a position among them.
 
     A row goes by its ID, or else by its time. In a stream of the spine, an ID that `stays` lacks makes a
     visit, which starts at its earliest row. Further columns of `stays` are kept.
     """
-    stays = stays.dropna(subset=[*KEY, "start"]).sort_values("start").drop_duplicates(KEY, ignore_index=True)
+    if dated:
+        stays, streams = _without_placeholders(stays, streams, ledger)
     named = {stream: distinct(rows[KEY]) for stream, rows in streams.items()}
+    if stays.start.hasnans:
+        stays = _started(
+            stays, [_starting(*named[name], rows.time) for name, rows in streams.items()], ledger
+        )
+    stays = stays.dropna(subset=KEY).sort_values("start").drop_duplicates(KEY, ignore_index=True)
     made = [_starting(*named[stream], streams[stream].time) for stream in streams if stream in spine]
     unlisted = pd.concat([NO_STAYS, *made]).dropna(subset=[*KEY, "start"]).sort_values("start")
     visits = pd.concat([stays, unlisted]).drop_duplicates(KEY, ignore_index=True)
@@ -80,17 +93,15 @@ def gather(
         places, unit = known.get_indexer(pd.MultiIndex.from_frame(ids)).astype(np.int32), UNITS[stream]
         visit = pd.Series(places[numbers], rows.index)
         if len(stays):
-            strangers = (
-                (ids.visit.notna() & ((places < 0) | (places >= len(stays)))).to_numpy()[numbers].sum()
-            )
-            if strangers:
+            unknown = ids.visit.notna() & ((places < 0) | (places >= len(stays)))
+            if strangers := unknown.to_numpy()[numbers].sum():
                 ledger.caveats.append(
                     f"The visit ID of {counted(strangers, unit[:-1])} is in no row of the table of visits."
                 )
             if len(timed := _during(rows[visit < 0], stays)):
                 visit[timed.index] = timed
                 ledger.statistics[f"{unit.capitalize()} placed in a visit by their time"] = len(timed)
-        rows = rows.drop(columns="patient").assign(visit=visit)
+        rows = rows.drop(columns=["patient", "day"], errors="ignore").assign(visit=visit)
         if stream not in spine and not (visit >= 0).any():
             ledger.caveats.append(f"None of the {unit} belongs to a visit.")
             placed[stream] = rows[:0]
@@ -99,6 +110,32 @@ def gather(
                 rows if (visit >= 0).all() else ledger.keep("within a visit", unit, rows, visit >= 0)
             )
     return visits, placed
+
+
+def _without_placeholders(
+    stays: pd.DataFrame, streams: Mapping[str, pd.DataFrame], ledger: Ledger
+) -> tuple[pd.DataFrame, dict[str, pd.DataFrame]]:
+    found = []
+
+    def real(times: pd.Series) -> pd.Series:
+        stands_in = (times < _EARLIEST) | (times == 0) | (times >= _LATEST)
+        found.append(stands_in.sum())
+        return times.mask(stands_in) if found[-1] else times
+
+    stays = stays.assign(start=real(stays.start), end=real(stays.end))
+    streams = {name: rows.assign(time=real(rows.time)) for name, rows in streams.items()}
+    if sum(found):
+        ledger.caveats.append(
+            f"Taken as missing: {counted(sum(found), 'placeholder date')}, such as 1900-01-01."
+        )
+    return stays, streams
+
+
+def _started(stays: pd.DataFrame, of_rows: list[pd.DataFrame], ledger: Ledger) -> pd.DataFrame:
+    """A visit without a start takes its earliest row's time, or else its end."""
+    earliest = pd.concat([NO_STAYS, *of_rows]).groupby(KEY).start.min().rename("earliest")
+    starts = stays.start.fillna(stays.join(earliest, on=KEY).earliest).fillna(stays.end)
+    return ledger.keep("with a date", "listed visits", stays.assign(start=starts), starts.notna())
 
 
 def _starting(numbers: np.ndarray, ids: pd.DataFrame, times: pd.Series) -> pd.DataFrame:
@@ -122,9 +159,10 @@ def gather_coded(
             f"Few {UNITS[deciding[0]]} have a visit ID, so each day on which a patient had {deciding[0]} "
             "is a visit."
         )
+        stays, streams = _without_placeholders(stays, streams, ledger)
         streams = {
             name: as_days(ledger.keep("with a date", UNITS[name], rows, rows.time.notna()))
             for name, rows in streams.items()
         }
         stays = stays[:0]
-    return gather(stays, streams, needed, ledger)
+    return gather(stays, streams, needed, ledger, dated=True)

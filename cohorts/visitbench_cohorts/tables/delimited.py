@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 import weakref
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -20,6 +21,7 @@ from visitbench_cohorts.tables.grid import HEADER_ROWS, Grid
 _SEPARATORS = ",;\t|"
 _BLOCK = 4 << 20
 _RELEASE_SECONDS = 10
+_ESCAPED_QUOTE = rb'\\"[^",;\t|\r\n]'
 _END = "visitbench marks the end of the file"
 
 
@@ -30,8 +32,9 @@ def _open(path: Path) -> pa.NativeFile:
 class _Marked(io.RawIOBase):
     """A stream with one more line. Arrow accepts a file that ends inside a quote, but the line is lost."""
 
-    def __init__(self, stream: pa.NativeFile, abandoned: Event, errors: list[OSError]) -> None:
-        self._stream, self._abandoned, self._errors = stream, abandoned, errors
+    def __init__(self, path: Path, quoted: bool, abandoned: Event, errors: list[Exception]) -> None:
+        self._path, self._quoted, self._abandoned, self._errors = path, quoted, abandoned, errors
+        self._stream = _open(path)
         self._ending = f"\n{_END}\n".encode()
 
     def readable(self) -> bool:
@@ -45,20 +48,26 @@ class _Marked(io.RawIOBase):
         except OSError as error:
             self._errors.append(error.with_traceback(None))  # A traceback would keep this stream alive.
             return b""
+        if self._quoted and b'\\"' in block and re.search(_ESCAPED_QUOTE, block):
+            advice = "Save it with doubled quotes, as R's write.csv and pandas do"
+            self._errors.append(
+                InputError(f"{self._path.name} puts a backslash before its quotes. {advice}.")
+            )
+            return b""
         room = size - len(block)
         ending, self._ending = self._ending[:room], self._ending[room:]
         return block + ending
 
 
 @contextmanager
-def _lent(path: Path) -> Iterator[Callable[[], _Marked]]:
+def _lent(path: Path, quoted: bool) -> Iterator[Callable[[], _Marked]]:
     """Wait for Arrow to let go of the stream. Its thread reads ahead, and can hang Python's exit."""
     abandoned, released = Event(), Event()
-    errors: list[OSError] = []
+    errors: list[Exception] = []
     released.set()
 
     def lend() -> _Marked:
-        stream = _Marked(_open(path), abandoned, errors)
+        stream = _Marked(path, quoted, abandoned, errors)
         released.clear()
         weakref.finalize(stream, released.set)
         return stream
@@ -108,7 +117,7 @@ def _read(
         return "skip"
 
     names, wanted = list(map(str, range(width))), list(map(str, positions))
-    with _plain_errors(path), _lent(path) as stream:
+    with _plain_errors(path), _lent(path, quoted) as stream:
         try:
             yield from arrow_csv.open_csv(
                 stream(),

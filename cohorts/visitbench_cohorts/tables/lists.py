@@ -43,9 +43,11 @@ def _with_bars(cell: str) -> str | None:
 
 def without_brackets(table: SourceTable, column: pd.Series) -> pd.Series:
     """Lists such as `['a', 'b']` as `a|b`, which is how Parquet's lists are read too."""
+    if table.trusts(str(column.name)):
+        return column
     column = recode(column, lambda values: values.map(_with_bars).astype("str"))
     problem = "this list in brackets cannot be read. Write its items as plain text."
-    table.refuse(matching(column, _OPENS_A_LIST), problem)
+    table.doubt(matching(column, _OPENS_A_LIST), problem)
     return column
 
 

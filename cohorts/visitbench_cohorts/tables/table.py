@@ -1,8 +1,8 @@
 """A table in any format, with its columns found by name."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -64,6 +64,8 @@ class SourceTable:
     path: Path
     grid: Grid
     renamed: Mapping[str, str]
+    as_written: Collection[str] = ()
+    """`cohort.as_written`"""
 
     def _positions(self, name: str) -> list[int]:
         wanted = plain_name(self.renamed.get(name, name))
@@ -87,6 +89,16 @@ class SourceTable:
         if faulty.any():
             column = self.renamed.get(faulty.name, faulty.name)
             raise InputError(f"{self.path.name}, column '{column}', row {faulty.idxmax()}: {problem}")
+
+    def trusts(self, name: str) -> bool:
+        names = {plain_name(name), plain_name(self.renamed.get(name, name))}
+        return not names.isdisjoint(map(plain_name, self.as_written))
+
+    def doubt(self, odd: pd.Series, problem: str) -> None:
+        """`refuse`, for cells that the user may know to be right."""
+        if not self.trusts(str(odd.name)):
+            names = "+".join([*self.as_written, str(odd.name)])
+            self.refuse(odd, f"{problem} To take the column as it is, --set cohort.as_written={names}.")
 
     def _packed(self, names: Sequence[str], sift: Sift | None) -> Iterator[pa.Table]:
         self.require(*names)
@@ -146,3 +158,21 @@ def open_table(
     if matches(best) and len({grid.sheet for grid in grids if matches(grid) == matches(best)}) > 1:
         raise InputError(f"{path.name} has such a table on several sheets. Put the rows to read on one.")
     return SourceTable(path, best, renamed)
+
+
+def end_to_end(shards: Sequence[SourceTable], name: str) -> SourceTable:
+    """Files with the same columns, in any order, as one table."""
+    first = shards[0]
+    if len(shards) == 1:
+        return first
+
+    def read(positions: Sequence[int]) -> Generator[pa.RecordBatch]:
+        headers = [first.grid.headers[position] for position in positions]
+        for shard in shards:
+            shard.require(*headers)
+            for batch in shard.grid.read([shard._positions(header)[0] for header in headers]):
+                texts = (_as_text(pa.chunked_array([column])).cast(pa.string()) for column in batch.columns)
+                yield pa.record_batch([text.combine_chunks() for text in texts], names=headers)
+
+    path = first.path.with_name(f"{name} (its {len(shards)} files end to end)")
+    return replace(first, path=path, grid=replace(first.grid, read=read))

@@ -18,6 +18,8 @@ _WITH_YEAR = r"(?:^|[^:\d])\d{4}(?:\D|$)|\d\W?[A-Za-z]{3,}\W*\d\d|[A-Za-z]{3}\W+
 _DAY, _MONTH, _YEAR = r"(?:0[1-9]|[12]\d|3[01])", "(?:0[1-9]|1[0-2])", r"(?:19|2[0-2])\d\d"
 _DAY_AND_MONTH = f"(?:{_DAY}{_MONTH}|{_MONTH}{_DAY})"
 _CLOCK = r"(?:[T ]?(?:[01]\d|2[0-3])(?:[0-5]\d){1,2}|[T ]\d\d?:.*)?"
+_ZONE = r"(:\d\d(?:\.\d+)?) ?(?:Z|UTC|[-+]\d\d(?::?\d\d)?)$"
+_LAYOUT = "Write dates as 2024-01-31, or give their layout, as in --set cohort.time_format=%d.%m.%Y."
 _CHOOSE = "Choose with --set cohort.date_order=day-first or month-first."
 
 
@@ -118,6 +120,17 @@ def _dates(table: SourceTable, column: pd.Series, values: pd.Series, settings: S
     return seconds
 
 
+def _in_format(table: SourceTable, column: pd.Series, values: pd.Series, layout: str) -> pd.Series:
+    """ISO dates are still read, since another column may hold them."""
+    try:
+        seconds = _seconds(values, layout)
+    except ValueError:
+        raise InputError(f"cohort.time_format: '{layout}' is not a layout such as %d.%m.%Y.") from None
+    seconds = seconds.fillna(_seconds(values.where(values.str.match(r"\d{4}-\d\d-\d\d")), "ISO8601"))
+    table.refuse(spread(column, seconds.isna(), False), f"this does not fit cohort.time_format, {layout}.")
+    return seconds
+
+
 def _read(
     table: SourceTable,
     column: pd.Series,
@@ -128,6 +141,10 @@ def _read(
 ) -> tuple[pd.Series, str]:
     """The times, and what they were written as."""
     values = values_of(column)
+    if dates_only:
+        values = values.str.replace(_ZONE, r"\1", regex=True)
+    if settings.time_format:
+        return spread(column, _in_format(table, column, values, settings.time_format), np.nan), "dates"
     if (
         len(values)
         and values.str.match(r"\d{4}-\d\d-\d\d").all()
@@ -141,14 +158,17 @@ def _read(
     if not dates_only and (numbers := _numbers(table, column, values, alone)) is not None:
         return spread(column, numbers, np.nan), "numbers"
     seconds = _dates(table, column, compact.fillna(values), settings)
-    table.refuse(spread(column, seconds.isna(), False), "this is not a date. Write dates as 2024-01-31.")
+    table.refuse(spread(column, seconds.isna(), False), f"this is not a date. {_LAYOUT}")
     return spread(column, seconds, np.nan), "dates"
 
 
 def times(
     table: SourceTable, column: pd.Series, settings: SourceSettings, *, dates_only: bool = False
 ) -> pd.Series:
-    """Numbers as they are and dates as seconds since 1970; NaN where blank."""
+    """Numbers as they are and dates as seconds since 1970; NaN where blank.
+
+    With `dates_only`, as for OMOP and MEDS, a time is the source's own clock time, whatever zone it names.
+    """
     return _read(table, column, settings, dates_only=dates_only)[0]
 
 

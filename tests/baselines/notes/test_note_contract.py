@@ -62,7 +62,9 @@ def test_shared_keys_reach_only_networks_and_searches_start_from_defaults(name):
     model_class, _ = variant(name)
     defaults = model_class.config_class()().model_dump()
     shared = {"epochs", "patience", "lr", "batch_size", "width"}
-    assert shared & set(defaults) == (set() if name in ("prevalence", "tfidf", "svm", "xgboost") else shared)
+    assert shared & set(defaults) == (
+        set() if name in ("prevalence", "tfidf", "tfidf-history", "svm", "xgboost") else shared
+    )
     assert ("encoder" in defaults) == ("bert" in name or "dslam" in name)
     for key, values in model_class.space.items():
         assert defaults[key] in values

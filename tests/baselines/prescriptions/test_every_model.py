@@ -125,7 +125,7 @@ def test_it_copes_with_thousands_of_drugs_and_no_molecule(model_id, tmp_path):
     assert checked_predict(model, examples).std(axis=1).min() > 0
 
 
-@pytest.mark.parametrize("model_id", NETWORKS)
+@pytest.mark.parametrize("model_id", [name for name in NETWORKS if name != "carry"])
 def test_no_step_waits_for_the_device(model_id, monkeypatch):
     """Tensors on torch's meta device hold no values, so any attempt to read one raises."""
     monkeypatch.setattr(torch.Tensor, "pin_memory", lambda tensor: tensor)
@@ -161,3 +161,23 @@ def test_raising_the_ddi_weight_lowers_the_ddi_rate(model_id, raised):
     assert ddi_rate(accurate, interactions) == pytest.approx(2 / 15, abs=0.01)
     assert ddi_rate(safe, interactions) < 0.11
     assert safe.sum(axis=1).mean() >= 2
+
+
+def test_retains_contributions_add_up_to_its_logit(tmp_path):
+    examples = planted.coded("sets", 30).examples
+    model = trained("retain", examples, Context(0, tmp_path, prauc))
+    example = examples.take(np.flatnonzero(examples.history.lengths == 3)[:1])
+    found = model.explain(example)
+    logit = found.base + sum(sum(visit.values()) for visit in found.visits)
+    label = examples.schema.labels.index(found.label)
+    assert 1 / (1 + np.exp(-logit)) == pytest.approx(model.predict(example)[0, label], abs=1e-5)
+    assert (found.visit_weights.sum(), label in example.seen[0]) == (pytest.approx(1), False)
+
+
+def test_personal_ranks_a_patients_own_drugs_by_count_and_then_all_by_popularity(tmp_path):
+    examples = planted.prescriptions(60, repeats=True).examples
+    scores = trained("personal", examples, Context(0, tmp_path)).predict(examples)
+    row = examples.history.lengths.argmax()
+    counts = examples.drugs.take(examples.history[row]).multi_hot(37)[:, 1:].sum(axis=0)
+    expected = np.lexsort((examples.label_counts(), counts))
+    assert (np.diff(scores[row, expected]) >= 0).all()

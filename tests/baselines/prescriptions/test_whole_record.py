@@ -17,7 +17,7 @@ from visitbench.training.features import attribute_matrix, attribute_scales
 from visitbench_cohorts.prepare import prepare_cohort
 from visitbench_cohorts.simulator.formulary import drug_tables
 
-GENERAL = ["logistic", "retain", "transformer", "dr-agent"]
+GENERAL = ["logistic", "retain", "transformer", "dr-agent", "boosting", "carry"]
 RECOMMENDERS = ["micron", "gamenet", "safedrug", "molerec"]
 
 
@@ -70,7 +70,7 @@ def test_a_model_learns_an_outcome_among_forty_thousand_codes(model_id):
     schema = examples.schema.model_copy(update={"streams": {"diagnoses": tuple(map(str, range(40_000)))}})
     far = {"diagnoses": Ragged(codes.offsets, codes.values + 39_960)}
     wide = Cohort(replace(examples, schema=schema, codes=far), cohort.patient_ids, cohort.visit_ids)
-    quick = {} if model_id == "logistic" else {"width": 8, "epochs": 6, "dropout": 0.0}
+    quick = {} if model_id in ("logistic", "boosting") else {"width": 8, "epochs": 6, "dropout": 0.0}
     assert fit(class_of(model_id), wide, Path(), quick).score > 0.9
 
 

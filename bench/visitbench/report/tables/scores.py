@@ -90,7 +90,7 @@ def discrimination(study: Study) -> Table:
 
 
 def variants(study: Study) -> Table:
-    varied = unique(model.id for model in study.entrants if model not in study.models)
+    varied = unique(model.id for model in study.entrants if model.variant)
     models = [model for id_ in varied for model in study.entrants if model.id == id_]
     table = score_table(
         study, "variants", "Variants", models, [measure(study, models, m) for m in study.headline]

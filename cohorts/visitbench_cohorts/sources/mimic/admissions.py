@@ -91,9 +91,11 @@ class Mimic(Reader):
                 (visits.start - of_visits(times(table, rows.dob, self.settings))) / people.YEAR
             )
         elif "anchor_age" in rows and "anchor_year" in rows:
-            born = times(table, rows.anchor_year, self.settings) - times(
-                table, rows.anchor_age, self.settings
+            year, age = (
+                pd.to_numeric(rows[name].astype("str"), errors="coerce")
+                for name in ("anchor_year", "anchor_age")
             )
+            born = year - age
             found["age"] = people.age(people.year_of(visits.start) - of_visits(born))
         if "gender" in rows:
             found["sex"] = of_visits(people.sex(rows.gender))

@@ -1,7 +1,8 @@
 """Which of a user's files holds what. Drugs and notes are told by their columns, and the rest by name."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from visitbench.core.errors import InputError, TaskUnavailableError, unknown
 from visitbench.core.names import DIAGNOSES, DRUGS, NOTES, PROCEDURES
@@ -19,6 +20,27 @@ MEPS_NOTICE = "MEPS-TERMS.txt"
 _BY_COLUMNS = {DRUGS: DRUG_COLUMNS, NOTES: ("text",)}
 
 
+def _opened(paths: Sequence[Path], source: Source, renamed: Mapping[str, str]) -> list[SourceTable]:
+    """A folder of several tables, none of them with the IDs, is some other kind of data."""
+    tables, errors = [], []
+    for path in paths:
+        try:
+            tables.append(open_table(path, (*COLUMNS, "hadm_id"), renamed))
+        except InputError as error:
+            errors.append(error)
+    if len(paths) > 1 and not (
+        source.named or renamed or any(table.present(*IDS, "hadm_id") for table in tables)
+    ):
+        raise InputError(
+            f"The folder {paths[0].parent} is not MIMIC, OMOP, MEDS or n2c2, and none of its "
+            f"{len(paths)} tables "
+            f"has a column patient_id or visit_id. {RENAME}"
+        )
+    if errors:
+        raise errors[0]
+    return tables
+
+
 @dataclass(frozen=True)
 class OwnFiles:
     tables: list[SourceTable]
@@ -26,14 +48,17 @@ class OwnFiles:
     renamed: Mapping[str, str]
 
     @classmethod
-    def of(cls, source: Source, renamed: Mapping[str, str]) -> "OwnFiles":
+    def of(cls, source: Source, renamed: Mapping[str, str], as_written: Collection[str]) -> "OwnFiles":
         if strange := renamed.keys() - set(COLUMNS):
             raise unknown("column in cohort.columns", min(strange), COLUMNS)
         # A folder may hold other files, such as a README.txt.
         paths = [
             path for path in source.parts if path in source.named or path.suffix != ".txt"
         ] or source.parts
-        tables = [open_table(path, (*COLUMNS, "hadm_id"), renamed) for path in paths]
+        tables = [replace(table, as_written=as_written) for table in _opened(paths, source, renamed)]
+        for name in as_written:
+            if not any(name in table for table in tables):
+                raise InputError(f"cohort.as_written names '{name}', and the data has no such column.")
         for name, header in renamed.items():
             if not any(name in table for table in tables):
                 where = tables[0].path.name if len(tables) == 1 else "The data"

@@ -50,7 +50,7 @@ def label_cells(
     known = _keys(cells)
     for table, column in zip(tables, cells, strict=True):
         joined = joining(column, known, ";\n") | joining(column, known, ",;\n")
-        table.refuse(joined, "this cell joins labels with commas, semicolons or lines. Join them with |.")
+        table.doubt(joined, "this cell joins labels with commas, semicolons or lines. Join them with |.")
     return cells
 
 

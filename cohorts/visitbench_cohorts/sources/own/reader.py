@@ -23,8 +23,9 @@ from visitbench_cohorts.sources.reader import UNITS, Reader, SourceData, missing
 from visitbench_cohorts.sources.visits import KEY, NO_STAYS, gather
 from visitbench_cohorts.tables.attributes import attribute_name, typed
 from visitbench_cohorts.tables.categories import folded, matching, one_spelling, recode, stack, values_of
-from visitbench_cohorts.tables.codes import identifiers
+from visitbench_cohorts.tables.codes import drug_codes, identifiers
 from visitbench_cohorts.tables.lists import joining, without_brackets
+from visitbench_cohorts.tables.markup import visible_text
 from visitbench_cohorts.tables.table import SourceTable
 from visitbench_cohorts.tables.times import Clock
 
@@ -44,7 +45,7 @@ class OwnReader(Reader):
         spine = [name for name in self.wanted.needed if name in streams and streams[name].time.notna().any()]
         if stays.empty and not spine:
             stays = self._timed_visits()
-        visits, events = gather(stays, streams, spine, self.ledger)
+        visits, events = gather(stays, streams, spine, self.ledger, dated=self._clock.dated)
         descriptions: Descriptions = {}
         if labelled:
             events[NOTE_LABELS], descriptions = self._labels(events[NOTES])
@@ -71,7 +72,7 @@ class OwnReader(Reader):
 
     @cached_property
     def _files(self) -> OwnFiles:
-        return OwnFiles.of(self.source, self.settings.columns)
+        return OwnFiles.of(self.source, self.settings.columns, self.settings.as_written)
 
     @cached_property
     def _clock(self) -> Clock:
@@ -85,7 +86,7 @@ class OwnReader(Reader):
         self.ledger.files[table.path] = role
         rows = table.read(*ids, *content)
         for name in [name for name in (*ids, *DRUG_COLUMNS, "code") if name in rows]:
-            table.refuse(
+            table.doubt(
                 matching(rows[name], _SWALLOWED_ROW), "this cell holds further rows. Is a quote not closed?"
             )
         for name in ids:
@@ -122,8 +123,8 @@ class OwnReader(Reader):
         frames = [self._events(table, stream, [*content, *tables[0].present("route")]) for table in tables]
         for table, rows in zip(tables, frames, strict=True):
             for name in content:
-                rows[name] = identifiers(table, without_brackets(table, rows[name]))
-                table.refuse(
+                rows[name] = drug_codes(table, without_brackets(table, rows[name]))
+                table.doubt(
                     matching(rows[name], r"\|" if name == "drug" else _SEVERAL_CODES),
                     _SEVERAL.format("drugs"),
                 )
@@ -131,7 +132,7 @@ class OwnReader(Reader):
             known = {name for rows in frames for name in folded(values_of(rows.drug))}
             for table, rows in zip(tables, frames, strict=True):
                 several = joining(rows.drug, known, ";\n", every=False) | joining(rows.drug, known, ",")
-                table.refuse(several, _SEVERAL.format("drugs"))
+                table.doubt(several, _SEVERAL.format("drugs"))
         return frames
 
     def _codes(self, stream: str, tables: list[SourceTable]) -> list[pd.DataFrame]:
@@ -140,7 +141,7 @@ class OwnReader(Reader):
             versions = tables[0].present("version", "icd_version")[:1]
             rows = self._events(table, stream, ["code", *versions]).rename(columns={"icd_version": "version"})
             rows["code"] = recode(without_brackets(table, rows.code), as_written)
-            table.refuse(matching(rows.code, r"[|;]|^\w[\w.]+(?:, ?\w\d[\w.]+)+$"), _SEVERAL.format("codes"))
+            table.doubt(matching(rows.code, r"[|;]|^\w[\w.]+(?:, ?\w\d[\w.]+)+$"), _SEVERAL.format("codes"))
             frames.append(rows)
         return frames
 
@@ -160,6 +161,8 @@ class OwnReader(Reader):
             self._events(table, stream, ["text", "labels"] if self._labelled else ["text"])
             for table in tables
         ]
+        for table, rows in zip(tables, frames, strict=True):
+            rows["text"] = visible_text(table, rows.text)
         if not self._labelled:
             return frames
         cells = label_cells(tables, [rows.labels for rows in frames], self._given)

@@ -1,65 +1,53 @@
-"""The Medical Event Data Standard."""
+"""MEDS's events as streams, visits and attributes."""
 
 import re
+from collections.abc import Callable
 from functools import cached_property, partial
 from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from visitbench.core.names import DIAGNOSES, DRUGS, PROCEDURES
+from visitbench.core.names import DRUGS
 from visitbench_cohorts.sources import people
+from visitbench_cohorts.sources.meds import codes
 from visitbench_cohorts.sources.reader import UNITS, Reader, SourceData, missing
 from visitbench_cohorts.sources.visits import NO_STAYS, gather_coded
-from visitbench_cohorts.tables.categories import matching, recode, stack
+from visitbench_cohorts.tables.categories import matching, recode, spread, stack, values_of
 from visitbench_cohorts.tables.times import times
 
 _VISIT_IDS = "hadm_id", "visit_id", "visit_occurrence_id", "encounter_id"
-_ADMISSION, _DISCHARGE = "(?:HOSPITAL_)?ADMISSION(?:/|$)", "(?:HOSPITAL_)?DISCHARGE(?:/|$)"
-_NAMED = "(?:MEDICATION|PRESCRIPTION|DRUG)//"
-_DRUG = f"{_NAMED}|(?:NDC|RxNorm|ATC)/"
-_WITHHELD = r"(?:Delayed )?(?:Not\b|Hold|Held|Refused|Stopped|Removed(?: in|$)|.*Not Done)"
-_NOT_GIVEN = f"{_NAMED}(?:STOP//|(?:NDC|RxNorm|ATC)//.+//{_WITHHELD}|(?:[^/]|/[^/])+//{_WITHHELD})"
-_LAYOUTS = {
-    "atc": rf"(?:{_NAMED})?ATC//?([^/]+)",
-    "ndc": rf"(?:{_NAMED})?NDC//?([^/]+)",
-    "rxcui": rf"(?:{_NAMED})?RxNorm//?([^/]+)",
-    "name": rf"{_NAMED}(?!(?:ATC|NDC|RxNorm)/)(?:START//)?(.+?)(?://|$)",
-}
-_SEX, _BIRTH, _DEATH = "(?:GENDER|SEX)//?", "MEDS_BIRTH$", "MEDS_DEATH$"
-_KINDS = {
-    DRUGS: _DRUG,
-    DIAGNOSES: "DIAGNOSIS//|ICD(?:9CM|10CM|10|9)/",
-    PROCEDURES: "PROCEDURE//(?!START//|END//)|(?:ICD9Proc|ICD10PCS|CPT4|HCPCS)/",
-}
-_BEGINNINGS = {
-    DRUGS: "MEDICATION//, PRESCRIPTION//, DRUG//, NDC/, RxNorm/ or ATC/",
-    DIAGNOSES: "DIAGNOSIS//, ICD9CM/ or ICD10CM/",
-    PROCEDURES: "PROCEDURE//, ICD9Proc/, ICD10PCS/, CPT4/ or HCPCS/",
-}
-_CODED = r"(?:(?:DIAGNOSIS|PROCEDURE)//)?"
-_ICD = r"ICD/*(9|10)(?:CM|PCS|Proc)?//?"
-_COLUMNS = "route", "race", "insurance"
+_ADMISSION = "(?:HOSPITAL_|MIMIC_IV_)?ADMISSION(?:/|$)|Visit/(?!.*//end$)"
+_DISCHARGE = "(?:HOSPITAL_)?DISCHARGE(?:/|$)|Visit/.*//end$"
+_SEX, _BIRTH, _DEATH = "(?:(?:MIMIC_IV_)?GENDER|SEX)//?", "MEDS_BIRTH$", "MEDS_DEATH$"
+_FATAL = "(?:HOSPITAL_)?DISCHARGE//(?:DIED|EXPIRED)(?:/|$)"
+_COLUMNS = "route", "race", "insurance", "table", "table_name"
 
 
-def _wanted(pattern: str, batch: pa.RecordBatch) -> pa.RecordBatch:
-    codes = batch["code"].dictionary_encode()
-    wanted = pa.array(
-        [bool(re.match(pattern, code or "", re.I)) for code in codes.dictionary.to_pylist()], pa.bool_()
-    )
-    return batch.filter(wanted.take(codes.indices))
+def _wanted(pattern: str, tables: list[str], batch: pa.RecordBatch) -> pa.RecordBatch:
+    found = batch["code"].dictionary_encode()
+    of_codes = [bool(re.match(pattern, code or "", re.I)) for code in found.dictionary.to_pylist()]
+    wanted = pa.array(of_codes, pa.bool_()).take(found.indices).fill_null(False)
+    for name in {"table", "table_name"}.intersection(batch.column_names):
+        wanted = pc.or_(wanted, pc.is_in(batch[name].cast(pa.string()), pa.array(tables, pa.string())))
+    return batch.filter(wanted)
+
+
+def _instead(new: pd.Series, old: pd.Series) -> pd.Series:
+    return new
 
 
 def _are(events: pd.DataFrame, pattern: str) -> pd.Series:
     return matching(events.code, f"^(?:{pattern})")
 
 
-def _part(codes: pd.Series, layout: str) -> pd.Series:
+def _part(column: pd.Series, layout: str) -> pd.Series:
     def extract(values: pd.Series) -> pd.Series:
         parts = values.str.extract(f"(?i)^{layout}")[0]
         return parts.mask(parts == "UNK")
 
-    return recode(codes, extract)
+    return recode(column, extract)
 
 
 def _nested_ends(starts: pd.DataFrame, ends: pd.DataFrame) -> pd.Series:
@@ -88,7 +76,9 @@ def _stays(events: pd.DataFrame) -> pd.DataFrame:
         for kind in (_ADMISSION, _DISCHARGE)
     )
     last = ends.groupby(["patient", "visit"]).time.max().rename("end")
-    own = starts.join(last, on=["patient", "visit"]).end.fillna(_nested_ends(starts, ends))
+    own = starts.until.fillna(starts.join(last, on=["patient", "visit"]).end).fillna(
+        _nested_ends(starts, ends)
+    )
     ends = ends[["patient", "time"]].assign(end=ends.time)
     stays = pd.merge_asof(
         starts, ends, on="time", by="patient", direction="forward", allow_exact_matches=False
@@ -115,12 +105,15 @@ class MedsReader(Reader):
         table = self.open(shard, "code", role="shards")
         # Before version 0.3.3, the subject was called the patient.
         subject = "patient_id" if "patient_id" in table else "subject_id"
-        ids, kinds = (
+        ids, streams = (
             table.present(*_VISIT_IDS)[:1],
-            [_KINDS[name] for name in self.wanted.all if name in _KINDS],
+            [name for name in self.wanted.all if name in codes.KINDS],
         )
-        sift = partial(_wanted, "|".join([*kinds, _ADMISSION, _DISCHARGE, _SEX, _BIRTH, _DEATH]))
-        rows = table.read(subject, "time", "code", *ids, *table.present(*_COLUMNS), sift=sift)
+        pattern = "|".join(
+            [*map(codes.KINDS.__getitem__, streams), _ADMISSION, _DISCHARGE, _SEX, _BIRTH, _DEATH]
+        )
+        sift = partial(_wanted, pattern, [codes.TABLES[stream] for stream in streams])
+        rows = table.read(subject, "time", "code", *ids, *table.present(*_COLUMNS, "end"), sift=sift)
         table.refuse(rows[subject].isna(), "this cell is empty.")
         blank = recode(rows.code, lambda values: values.where(values == ""))
         time = times(table, rows.time, self.settings, dates_only=True)
@@ -129,28 +122,54 @@ class MedsReader(Reader):
             "visit": rows[ids[0]] if ids else blank,
             "time": time,
             "code": rows.code,
+            "until": times(table, rows.end, self.settings, dates_only=True)
+            if "end" in rows
+            else float("nan"),
         }
         return pd.DataFrame(events | {name: rows.get(name, blank) for name in _COLUMNS})
 
+    def _entries(self, distinct: pd.Series) -> list[codes.Described]:
+        known = {}
+        if path := self.source.tables.get("codes"):
+            table = self.open(path, "code")
+            rows = table.read("code", *table.present("description", "parent_codes"))
+            rows = rows[rows.code.isin(distinct)].reindex(columns=["code", "description", "parent_codes"])
+            for code, description, parents in rows.astype("str").fillna("").itertuples(index=False):
+                known[code] = codes.Described(code, description, parents.split("|") if parents else ())
+        return [known.get(code) or codes.Described(code) for code in distinct]
+
+    def _meanings(
+        self, events: pd.DataFrame, read: Callable[[codes.Described], dict[str, str]], *names: str
+    ) -> pd.DataFrame:
+        """The events with these columns, each read once for each distinct code."""
+        column = events.code.cat.remove_unused_categories()
+        found = pd.DataFrame(map(read, self._entries(values_of(column))), columns=names, dtype="str")
+        columns = {name: recode(column, partial(_instead, found[name])) for name in names}
+        return events[["patient", "visit", "time"]].assign(**columns)
+
     def _stream(self, stream: str) -> pd.DataFrame:
-        if stream not in _KINDS:
+        if stream not in codes.KINDS:
             raise missing(stream, "only drugs, diagnoses and procedures are read from MEDS")
-        events = self._events[_are(self._events, _KINDS[stream])]
-        if events.empty:
-            raise missing(stream, f"no MEDS code starts with {_BEGINNINGS[stream]}")
-        self.ledger.count("in the data", UNITS[stream], len(events))
-        if stream != DRUGS:
-            code, version = (
-                _part(events.code, f"{_CODED}(?:ICD/*(?:9|10)[A-Z]*//?)?(.+)"),
-                _part(events.code, _CODED + _ICD),
-            )
-            rows = events[["patient", "visit", "time"]].assign(code=code, version=version)
-            return self.ledger.keep("with a code", UNITS[stream], rows, code.notna())
-        events = self.ledger.keep(
-            "that order or give a dose", UNITS[stream], events, ~_are(events, _NOT_GIVEN)
+        events, unit = self._events, UNITS[stream]
+        from_table = events.table.isin([codes.TABLES[stream]]) | events.table_name.isin(
+            [codes.TABLES[stream]]
         )
-        parts = {name: _part(events.code, layout) for name, layout in _LAYOUTS.items()}
-        return events[["patient", "visit", "time", "route"]].assign(**parts)
+        elsewhere = events.table.isin(codes.TABLES.values()) | events.table_name.isin(codes.TABLES.values())
+        events = events[from_table | (_are(events, codes.KINDS[stream]) & ~elsewhere)]
+        if events.empty:
+            raise missing(stream, f"no MEDS code starts with {codes.BEGINNINGS[stream]}")
+        self.ledger.count("in the data", unit, len(events))
+        if stream != DRUGS:
+            rows = self._meanings(events, codes.condition, "code", "version")
+            return self.ledger.keep(
+                "with a code, and not an end", unit, rows, rows.code.notna() & ~_are(events, codes.ENDING)
+            )
+        if (infused := _are(events, codes.INFUSION)).any():
+            events = self.ledger.keep("other than ICU infusions", unit, events, ~infused)
+        given = spread(events.code, values_of(events.code).map(codes.is_given).astype(bool), False)
+        events = self.ledger.keep("that order or give a dose", unit, events, given)
+        rows = self._meanings(events, codes.drug, "atc", "ndc", "rxcui", "name", "route")
+        return rows.assign(drug=rows.name, route=events.route if events.route.notna().any() else rows.route)
 
     def _attributes(self, visits: pd.DataFrame) -> pd.DataFrame:
         def of_patient(kind: str, column: str) -> pd.Series:
@@ -164,7 +183,7 @@ class MedsReader(Reader):
             "race": people.words(visits.race),
             "insurance": people.words(visits.insurance),
         }
-        deaths, fatal = of_patient(_DEATH, "time"), self._events[_are(self._events, f"{_DISCHARGE}/DIED$")]
+        deaths, fatal = of_patient(_DEATH, "time"), self._events[_are(self._events, _FATAL)]
         if deaths.notna().any() or len(fatal):
             ends = pd.MultiIndex.from_arrays([fatal.patient.astype("str"), fatal.time])
             discharged_dead = pd.MultiIndex.from_frame(visits[["patient", "end"]]).isin(ends)
