@@ -61,9 +61,9 @@ def rows(path):
 
 
 def stored_trials(out):
-    """Each finished trial's record by its key. It holds the finishing time, so a rerun would change it."""
+    """When each finished trial finished, by its key. A rerun would change it."""
     paths = out.glob(".store/trials/*/[0-9a-f]*/record.json")
-    return {path.parent.name: path.read_bytes() for path in paths}
+    return {path.parent.name: json.loads(path.read_bytes())["content"]["finished_at"] for path in paths}
 
 
 def fits(log):

@@ -22,7 +22,7 @@ from visitbench_baselines.cpu_model import CpuModel
 
 _FOLDS = 5
 _PRIOR_EXAMPLES = 30
-_REGRESSED_CODES, _RIDGE = 1000, float(__import__("os").environ.get("R", 300))
+_REGRESSED_CODES, _RIDGE = 1000, 300.0
 _PAIRS = 400_000
 """About how many false pairs are drawn to train on. They are weighted to stand for the rest."""
 _FEATURES = 32

@@ -8,9 +8,11 @@ import socket
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from threading import Event, Thread
+
+import psutil
 
 from visitbench.cluster.environment import home_in, private_environment
 from visitbench.cluster.resources import Resources
@@ -89,7 +91,9 @@ def _watched(folder: Path) -> Iterator[None]:
                 return
             silences = 0 if all(answers(*address) for address in vital) else silences + 1
         print(f"Ray's head or this machine's node has died. {RESUME}", file=sys.stderr, flush=True)
-        ray._private.worker._global_node.kill_all_processes(check_alive=False)
+        for child in psutil.Process().children(recursive=True):
+            with suppress(psutil.NoSuchProcess):
+                child.kill()
         shutil.rmtree(folder, ignore_errors=True)
         os._exit(1)
 

@@ -19,7 +19,8 @@ def logical() -> bool:
 
 def local_resources(cpus: int | None, gpus: int | None) -> Resources:
     """Ray itself ignores CPU affinity and SLURM's allocation."""
-    from joblib import cpu_count
+    # joblib's own function says 1 once its worker processes are turned off.
+    from joblib.externals.loky import cpu_count
 
     allotted = int(os.environ.get("SLURM_CPUS_PER_TASK") or os.environ.get("SLURM_CPUS_ON_NODE") or 10**6)
     cores = min(cpu_count(), allotted)

@@ -24,7 +24,7 @@ _SCHEMA = pa.schema(
 def repeated(names: pa.Array, places: np.ndarray) -> pa.DictionaryArray:
     """`names[places]`, without copying the text."""
     used, places = np.unique(places, return_inverse=True)
-    return pa.DictionaryArray.from_arrays(places.astype(np.int32), names.take(used).cast(pa.string()))
+    return names.take(used).cast(pa.string()).dictionary_encode().take(places)
 
 
 def _constant(text: str, zeros: np.ndarray) -> pa.DictionaryArray:
