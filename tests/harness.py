@@ -6,7 +6,10 @@ import os
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
+
+import psutil
 
 from visitbench.cluster.sweep import run_here
 from visitbench.planning.plan import make_plan
@@ -68,6 +71,14 @@ def stored_trials(out):
 
 def fits(log):
     return [json.loads(text) for path in log.iterdir() if (text := path.read_text())]
+
+
+def alive(processes):
+    def lives(process):
+        with suppress(psutil.NoSuchProcess):
+            return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+
+    return [process for process in processes if lives(process)]
 
 
 def wait_until(condition, seconds=180):

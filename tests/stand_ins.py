@@ -37,6 +37,7 @@ class Quick(Model):
         if log := os.environ.get("FIT_LOG"):
             fit = {"model": type(self).__name__, "pid": os.getpid(), "start": start, "end": time.time()}
             fit |= {"gpus": os.environ.get("CUDA_VISIBLE_DEVICES"), "home": os.environ["HOME"]}
+            fit |= {"node": os.environ.get("NODE")}
             Path(log, uuid4().hex).write_text(json.dumps(fit))
 
     def wait(self):
@@ -151,6 +152,27 @@ class FillsTheDisk(Quick):
     def save(self, folder):
         if os.environ.get("DISK_FULL"):
             (folder / "half").write_text("half")
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        super().save(folder)
+
+
+class Soaked(Quick):
+    """With $SOAK set, it takes a second, and meets the faults that files in that folder name."""
+
+    def flag(self, name):
+        path = Path(os.environ.get("SOAK", "/nonexistent"), name)
+        return path if path.exists() else None
+
+    def wait(self):
+        if card := self.flag(f"bad-card-{os.environ.get('NODE')}"):
+            with card.open("a") as failures:
+                failures.write("x")
+            raise RuntimeError("CUDA error: an illegal memory access was encountered")
+        if "SOAK" in os.environ and not self.flag("hurry"):
+            time.sleep(1)
+
+    def save(self, folder):
+        if self.flag("full-disk"):
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
         super().save(folder)
 

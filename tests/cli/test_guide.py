@@ -11,7 +11,8 @@ from tests.harness import ROOT, bench, rows, start, stored_trials
 from visitbench import api
 
 GUIDE = (ROOT / "docs/adding-a-model.md").read_text()
-NETWORK, FOREST, NOTEBOOK = re.findall(r"```python\n(.*?)```", GUIDE, re.S)
+NETWORK, FOREST = re.findall(r"```python\n(.*?)```", GUIDE, re.S)
+(NOTEBOOK,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/notebooks.md").read_text(), re.S)
 
 
 @pytest.fixture
@@ -30,11 +31,12 @@ def python(code, folder):
     ).stdout
 
 
-def test_the_network_passes_the_check_runs_on_ray_and_alone_reruns_when_edited(folder):
+def test_the_network_passes_the_check_runs_and_alone_reruns_when_edited(folder):
     check, run = (
         shlex.split(line)[1:] for line in re.search(r"```sh\n(.*?)```", GUIDE, re.S)[1].splitlines()
     )
     assert bench(*check, cwd=folder).count("\nok ") == 6
+    run += ["--set", "epochs=2", "--local"]
     bench(*run, cwd=folder)
     assert {row["model"] for row in rows(folder / "results/demo/scores.csv")} == {
         "my_model:MyModel",

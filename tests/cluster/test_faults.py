@@ -10,18 +10,10 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from tests.harness import QUICK, bench, finish, fits, rows, start, stored_trials, sweep, wait_until
+from tests.harness import QUICK, alive, bench, finish, fits, rows, start, stored_trials, sweep, wait_until
 from visitbench.cluster.launch import RESUME
 
 TWO_CPUS = {"BENCH_LOGICAL_RESOURCES": 1}
-
-
-def alive(processes):
-    def lives(process):
-        with suppress(psutil.NoSuchProcess):
-            return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-
-    return [process for process in processes if lives(process)]
 
 
 def command(data, out, models, *more):

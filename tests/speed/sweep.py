@@ -1,10 +1,12 @@
-"""The harness's own overhead: `python -m tests.speed.sweep [busy] [cores] [rerun]`. Use an idle machine."""
+"""The harness's own overhead: `python -m tests.speed.sweep [busy] [cards] [cores] [rerun]`."""
 
 import argparse
 import time
 from datetime import datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
+
+import numpy as np
 
 from tests.harness import QUICK, bench, fits, rows, sweep
 from tests.stand_ins import Quick
@@ -37,6 +39,23 @@ def busy(folder: Path, trials: int = 1000, slots: int = 8) -> None:
     print(f"  which were busy {share:.1%} of the time from when all had started.")
 
 
+def cards(folder: Path, gpus: int = 8) -> None:
+    """As in `mimic_full`, forty searches that need whole cards hold most of the work."""
+    (folder / "cards-log").mkdir()
+    heavy = [f"tests.stand_ins:Heavy[pause={3 + step / 10}]" for step in range(8)]
+    light = [f"tests.stand_ins:Slow[pause={0.3 + step / 100:.2f}]" for step in range(16)]
+    options = ["--models", ",".join([*heavy, *light, "popularity"]), "--search", "greedy", "--splits", 5]
+    options += ["--gpus", gpus, "--cpus", 2 * gpus]
+    _run(folder, 50, "cards", *options, BENCH_LOGICAL_RESOURCES=1, FIT_LOG=folder / "cards-log")
+    found = sorted(fits(folder / "cards-log"), key=lambda fit: fit["start"])
+    start = max({fit["gpus"]: fit["start"] for fit in reversed(found)}.values())
+    moments = np.linspace(start, max(fit["end"] for fit in found), 10_000)
+    in_use = np.zeros((gpus, len(moments)), bool)
+    for fit in found:
+        in_use[int(fit["gpus"])] |= (fit["start"] <= moments) & (moments < fit["end"])
+    print(f"{len(found):,} trials on {gpus} logical GPUs, which were busy {in_use.mean():.1%} of the time.")
+
+
 def cores(folder: Path) -> None:
     options = ["--models", "arci,retain,transformer,gamenet", "--splits", 4, "--set", "epochs=4"]
     spans = []
@@ -64,7 +83,7 @@ def rerun(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (busy, cores, rerun)}
+    parts = {part.__name__: part for part in (busy, cards, cores, rerun)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts))
     for name in parser.parse_args().parts:
