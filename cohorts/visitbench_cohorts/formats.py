@@ -173,7 +173,9 @@ def recognise(data: Sequence[Path]) -> Source:
     roots = {root for root in roots if (root / "data").is_dir() and _is_meds(_meds_shards(root / "data"))}
     if roots:
         files = [path for path in files if _is_outside(path, roots)]
-    names, omop, records = set(map(table_name, files)), _omop_tables(files), _n2c2_files(files)
+    names = set(map(table_name, files))
+    omop = _omop_tables(files)
+    records = _n2c2_files(files)
     folders = [root / "data" for root in sorted(roots)] or [path for path in data if path.is_dir()]
     shards = tuple(shard for folder in folders for shard in _meds_shards(folder))
     found = {}

@@ -68,9 +68,8 @@ def read_records(
     visits = data.visits.assign(end=_ends(data, wanted.needed))
     if not by_id and (tied := visits.patient[visits.duplicated(["patient", "start"])].nunique()):
         reader.ledger.caveats.append(
-            f"{tied:,} of the data's {counted(visits.patient.nunique(), 'patient')} have visits that "
-            "start at the "
-            "same time. Those are ordered by ID, which may not be their true order."
+            f"{tied:,} of the data's {counted(visits.patient.nunique(), 'patient')} have visits that start "
+            "at the same time. Those are ordered by ID, which may not be their true order."
         )
     if to_come:
         coming = visits[["patient"]].drop_duplicates().assign(visit=NEXT_VISIT, start=np.inf, end=np.inf)
@@ -157,10 +156,8 @@ def _triples(
     """An undated event dates from its visit's end."""
     for start in range(0, max(1, len(owners)), core_events.ROWS_AT_ONCE):
         rows = slice(start, start + core_events.ROWS_AT_ONCE)
-        codes, dated = (
-            coded.meanings.take(coded.entries[rows]),
-            np.where(np.isnan(times[rows]), ends[owners[rows]], times[rows]),
-        )
+        codes = coded.meanings.take(coded.entries[rows])
+        dated = np.where(np.isnan(times[rows]), ends[owners[rows]], times[rows])
         yield np.repeat(rank[owners[rows]], codes.lengths), codes.values, np.repeat(dated, codes.lengths)
 
 

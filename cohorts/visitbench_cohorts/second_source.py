@@ -16,10 +16,8 @@ from visitbench_cohorts.reading import as_trained
 
 def add_test_data(task: Task, training: Cohort, ledger: Ledger, records: Records) -> Cohort:
     """`ledger` is the training data's, and takes what is noted about `records`."""
-    found, noted = (
-        assemble(task, as_trained(records, training.schema), training.schema.inputs),
-        records.ledger,
-    )
+    found = assemble(task, as_trained(records, training.schema), training.schema.inputs)
+    noted = records.ledger
     test, kept = found.cohort, np.ones(len(found.known), bool)
     shared = pc.is_in(test.patient_ids, training.patient_ids).to_numpy(zero_copy_only=False)
     if shared.all():

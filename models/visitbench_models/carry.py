@@ -71,7 +71,8 @@ class BagBatcher:
         return np.array_split(np.arange(len(self)), len(self) // 512 + 1)
 
     def batch(self, units: np.ndarray) -> Bags:
-        bags, past = self.features[units], self.past[units].toarray().reshape(len(units), 3, -1)
+        bags = self.features[units]
+        past = self.past[units].toarray().reshape(len(units), 3, -1)
         parts = units, bags.indices.astype(np.int64), bags.indptr[:-1].astype(np.int64), bags.data, past
         return Bags(*(to_device(part, self.device) for part in parts))
 
@@ -158,7 +159,8 @@ class Carry(Network):
 
     def forward(self, batch: Bags) -> Tensor:
         """(heads, examples, labels)"""
-        weights, labels = self.weights if self.training else self.averages, len(self.schema.labels)
+        weights = self.weights if self.training else self.averages
+        labels = len(self.schema.labels)
         summed = functional.embedding_bag(
             batch.features, weights["embedding"], batch.starts, mode="sum", per_sample_weights=batch.amounts
         )

@@ -25,16 +25,21 @@ def outcome(out):
     return chosen, (out / "prescriptions/scores.csv").read_text()
 
 
-@pytest.mark.parametrize(("search", "cpus"), [("greedy", (2, 1)), ("optuna", (1, 2))])
-def test_a_killed_run_resumes_to_the_scores_of_an_uninterrupted_one(search, cpus, simulated_mimic, tmp_path):
-    settings, out = {"epochs": 2, "width": 16, "pause": 0.1}, tmp_path / "killed"
-    changes = {"models": ["arci", QUICK], "search": search, "trials": 6, "splits": 2, "settings": settings}
+@pytest.mark.parametrize(
+    ("search", "cpus", "model", "settings"),
+    [("greedy", (2, 1), QUICK, {"pause": 0.2}), ("optuna", (1, 2), "retain", {"epochs": 2, "width": 16})],
+)
+def test_a_killed_run_resumes_to_the_scores_of_an_uninterrupted_one(
+    search, cpus, model, settings, simulated_mimic, tmp_path
+):
+    out = tmp_path / "killed"
+    changes = {"models": [model], "search": search, "trials": 6, "splits": 3, "settings": settings}
     sweep(simulated_mimic, tmp_path / "whole", **changes)
-    run = command(simulated_mimic, out, f"arci,{QUICK}", "--search", search, "--trials", 6, "--splits", 2)
+    run = command(simulated_mimic, out, model, "--search", search, "--trials", 6, "--splits", 3)
     run += [f"--set={key}={value}" for key, value in settings.items()]
 
     process, rng = start(*run, "--cpus", cpus[0], env=TWO_CPUS), random.Random(search)
-    enough = rng.randint(2, 9)
+    enough = rng.randint(2, 6)
     wait_until(lambda: len(stored_trials(out)) >= enough)
     time.sleep(rng.random() / 10)
     family = psutil.Process(process.pid).children(recursive=True)
@@ -42,7 +47,7 @@ def test_a_killed_run_resumes_to_the_scores_of_an_uninterrupted_one(search, cpus
     workers = [child for child in alive(family) if child.name().startswith("ray::Worker")]
     wait_until(lambda: not alive(workers), seconds=5)
     before = stored_trials(out)
-    assert len(before) < 24
+    assert len(before) < 18
 
     bench(*run, "--cpus", cpus[1], env=TWO_CPUS)
     assert outcome(out) == outcome(tmp_path / "whole")

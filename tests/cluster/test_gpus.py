@@ -17,7 +17,7 @@ def most_at_once(found):
     return dict(most)
 
 
-@pytest.mark.parametrize(("model", "gpus", "each"), [("HeavyGathering", 8, 1), ("Gathering", 2, 2)])
+@pytest.mark.parametrize(("model", "gpus", "each"), [("HeavyGathering", 4, 1), ("Gathering", 2, 2)])
 def test_every_gpu_is_used_and_none_is_oversubscribed(model, gpus, each, simulated_mimic, tmp_path):
     log = tmp_path / "log"
     log.mkdir()

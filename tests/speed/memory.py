@@ -1,4 +1,4 @@
-"""Peak memory on a very wide cohort and on a very long history: `python -m tests.speed.memory [wide] [long]`."""
+"""Peak memory on a wide cohort and a long history: `python -m tests.speed.memory [wide] [long]`."""
 
 import argparse
 from pathlib import Path

@@ -107,7 +107,8 @@ class TfidfHistory(Tfidf):
     def with_history(self, own: Any, examples: Examples) -> Any:
         from sklearn.preprocessing import normalize
 
-        words, history = self.vectorizer.transform(self.texts(examples.notes)), examples.history
+        words = self.vectorizer.transform(self.texts(examples.notes))
+        history = examples.history
         earlier = multi_hot(history.where(history.remaining > 0), len(examples.notes)) @ words
         # Presence, since a sum would drown the one note that named a lasting condition.
         earlier.data = self.vectorizer.idf_[earlier.indices]

@@ -22,7 +22,8 @@ class OneVsRest:
         biases = np.log((truth.sum(axis=0) + 0.5) / ((~truth).sum(axis=0) + 0.5))
         for label in np.flatnonzero(truth.any(axis=0) & ~truth.all(axis=0)):
             classifier.fit(features, truth[:, label])
-            weights[:, label], biases[label] = classifier.coef_[0], classifier.intercept_[0]
+            weights[:, label] = classifier.coef_[0]
+            biases[label] = classifier.intercept_[0]
         return cls(weights, biases)
 
     def probabilities(self, features: Any) -> np.ndarray:

@@ -125,7 +125,8 @@ class WordEmbedding(_WordEncoder):
         # tell words apart from the first step.
         centred = torch.from_numpy(word2vec.vectors - word2vec.vectors[1:].mean(axis=0))
         start = nn.functional.normalize(centred) * self.width**0.5
-        self.word2vec, self.embedding = word2vec, nn.Embedding.from_pretrained(start, freeze=False)
+        self.word2vec = word2vec
+        self.embedding = nn.Embedding.from_pretrained(start, freeze=False)
 
     def forward(self, values: Tensor, mask: Tensor) -> Tensor:
         return self.embedding(values)
@@ -150,7 +151,8 @@ class MeanVectors(_WordEncoder):
 
     def _means(self, notes: Notes, context: Context) -> np.ndarray:
         tokens = super().table(notes.corpus, context).take(notes.rows)
-        ids, vectors = torch.from_numpy(tokens.values), torch.from_numpy(self.word2vec.vectors)
+        ids = torch.from_numpy(tokens.values)
+        vectors = torch.from_numpy(self.word2vec.vectors)
         starts = torch.from_numpy(tokens.offsets[:-1])
         return nn.functional.embedding_bag(ids, vectors, starts, mode="mean").double().numpy()
 

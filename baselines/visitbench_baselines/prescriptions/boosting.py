@@ -72,7 +72,7 @@ class Boosting(CpuModel):
     config: BoostingConfig
     objectives = ("sets", "labels", "binary")
     reads = (*CODES, ATTRIBUTES)
-    cost = 5.0
+    cost = 10.0
     space = {"depth": (3, 5, 7), "shrinkage": (0.05, 0.1, 0.2), "leaf_weight": (1.0, 10.0, 100.0)}
 
     def views(self, examples: Examples) -> list[sparse.csr_array]:
@@ -151,10 +151,8 @@ class Boosting(CpuModel):
         booster = xgboost.train(
             settings, matrix(parts), config.trees, evals=watched, early_stopping_rounds=20, verbose_eval=False
         )
-        self.booster, context.capped = (
-            booster[: booster.best_iteration + 1],
-            booster.num_boosted_rounds() == config.trees,
-        )
+        self.booster = booster[: booster.best_iteration + 1]
+        context.capped = booster.num_boosted_rounds() == config.trees
 
     def predict(self, examples: Examples) -> np.ndarray:
         parts = []

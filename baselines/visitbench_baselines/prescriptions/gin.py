@@ -32,7 +32,8 @@ class Messages(nn.Module):
         sender = sparse.eye_array(senders, format="csr")[[atom for atom, _ in sent]]
         bond = _one_hots([bond for _, bond in sent])
         self.bond_values = bond.shape[1]
-        self.send, self.receive = SparseMap(sparse.hstack([sender, bond])), SparseMap(receive)
+        self.send = SparseMap(sparse.hstack([sender, bond]))
+        self.receive = SparseMap(receive)
 
     def forward(self, atoms: Tensor, bonds: Tensor) -> Tensor:
         return self.receive(self.send(torch.cat([atoms, bonds])).relu_())
@@ -43,7 +44,8 @@ class AtomNorm(nn.Module):
 
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.weight, self.bias = nn.Parameter(torch.ones(width)), nn.Parameter(torch.zeros(width))
+        self.weight = nn.Parameter(torch.ones(width))
+        self.bias = nn.Parameter(torch.zeros(width))
 
     def forward(self, rows: Tensor, shares: Tensor | None) -> Tensor:
         """`shares` gives the part of all atoms that each row stands for, where they are unequal."""
@@ -58,7 +60,8 @@ class GinLayer(nn.Module):
         super().__init__()
         self.messages, self.bonds = messages, _table(messages.bond_values, width)
         self.own_weight = nn.Parameter(torch.ones(()))  # 1 + ε
-        self.widen, self.narrow = Linear(width, 2 * width, bias=False), Linear(2 * width, width, bias=False)
+        self.widen = Linear(width, 2 * width, bias=False)
+        self.narrow = Linear(2 * width, width, bias=False)
         self.inner_norm, self.outer_norm = AtomNorm(2 * width), AtomNorm(width)
 
     def forward(self, receivers: Tensor, senders: Tensor, shares: Tensor | None = None) -> Tensor:
@@ -83,14 +86,18 @@ class Gin(nn.Module):
         among_kinds = Messages(
             [[(number[atom], bond) for atom, bond in near] for _, near in kinds], len(types)
         )
-        among_atoms, features = Messages(graph.neighbours, len(graph.atoms)), _one_hots(types)
+        among_atoms = Messages(graph.neighbours, len(graph.atoms))
+        features = _one_hots(types)
         self.register_buffer("shares", torch.tensor(kind_of.sum(axis=0) / len(graph.atoms)), persistent=False)
 
         self.atom_features = _table(features.shape[1], width)
-        self.embed, self.to_kinds, self.to_atoms = SparseMap(features), SparseMap(type_of), SparseMap(kind_of)
+        self.embed = SparseMap(features)
+        self.to_kinds = SparseMap(type_of)
+        self.to_atoms = SparseMap(kind_of)
         self.first = GinLayer(among_kinds, width)
         self.later = nn.ModuleList(GinLayer(among_atoms, width) for _ in range(layers - 1))
-        self.dropout, self.mean = Dropout(dropout), SparseMap(averaging(graph.membership()))
+        self.dropout = Dropout(dropout)
+        self.mean = SparseMap(averaging(graph.membership()))
 
     def forward(self) -> Tensor:
         types = self.embed(self.atom_features)

@@ -40,7 +40,7 @@ class Knn(CpuModel):
     config: KnnConfig
     objectives = ("sets",)
     reads = CODES
-    cost = 0.5
+    cost = 1.5
     space = {
         "reach": (1.0, 3.0, 6.0, 12.0),
         "own_share": (0.3, 0.5, 0.7, 0.9),

@@ -77,15 +77,13 @@ class Logistic(CpuModel):
     config: LogisticConfig
     objectives = ("sets", "labels", "binary")
     reads = (*CODES, ATTRIBUTES)
-    cost = 1.5
+    cost = 3.0
     space = {"penalty": (1.0, 3.0, 10.0, 30.0, 100.0), "own_penalty": (0.1, 1.0)}
 
     def fit(self, train: Examples, valid: Examples, context: Context) -> None:
         config, schema, self.scales = self.config, self.schema, attribute_scales(train)
-        inputs, truth = (
-            features(train, self.scales),
-            multi_hot(train.known_targets, len(schema.labels)).tocsc(),
-        )
+        inputs = features(train, self.scales)
+        truth = multi_hot(train.known_targets, len(schema.labels)).tocsc()
         self.weights = np.zeros((inputs.shape[1], truth.shape[1]), np.float32)
         for start in range(0, truth.shape[1], _LABELS_AT_ONCE):
             labels = slice(start, start + _LABELS_AT_ONCE)
@@ -105,7 +103,8 @@ class Logistic(CpuModel):
 
     def load(self, folder: Path, context: Context) -> None:
         with np.load(folder / "weights.npz") as saved:
-            self.weights, self.scales = saved["weights"], saved.get("scales", np.zeros((0, 2)))
+            self.weights = saved["weights"]
+            self.scales = saved.get("scales", np.zeros((0, 2)))
 
     @classmethod
     def searched(cls, config: LogisticConfig, schema: Schema) -> Space:

@@ -115,7 +115,9 @@ class Micron(DrugRecommender):
         return (probabilities + (kept | (probabilities >= self.config.add_above))) / 2
 
     def loss(self, batch: DrugBatch, targets: Tensor) -> Tensor:
-        config, packing, (health, residual) = self.config, batch.packing, self._health(batch)
+        config = self.config
+        packing = batch.packing
+        health, residual = self._health(batch)
         logits, changes = self.prescription(torch.cat([health, residual])).split([len(health), len(residual)])
         moves = torch.cat([logits[: batch.sizes[0]], changes])
         latest = packing.total(moves) if config.accumulate else batch.last(logits)

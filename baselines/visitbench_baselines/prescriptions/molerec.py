@@ -59,7 +59,8 @@ class SetAttention(nn.Module):
 
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.query_key_value, self.feed_forward = Linear(width, 3 * width), Linear(width, width)
+        self.query_key_value = Linear(width, 3 * width)
+        self.feed_forward = Linear(width, width)
         self.attention_norm, self.output_norm = nn.LayerNorm(width), nn.LayerNorm(width)
 
     def forward(self, fragments: Tensor) -> Tensor:
@@ -122,7 +123,8 @@ class MoleRec(Recommender):
 
         The scorer's first layer is linear, so it is applied here, before any patient's relevance.
         """
-        fragments, drugs = self.interaction(self.fragments()), self.mean_of_molecules(self.molecules())
+        fragments = self.interaction(self.fragments())
+        drugs = self.mean_of_molecules(self.molecules())
         scores = linear(self.drug_query(drugs), self.fragment_key(fragments)) * drugs.shape[1] ** -0.5
         attention = scores.gather(1, self.members).where(self.is_member, -torch.inf).softmax(dim=1)
         return attention.unsqueeze(-1) * self._of_members(linear(fragments, self.hidden.weight))

@@ -45,7 +45,8 @@ class Retain(Baseline):
         logits, visits = self(batch)[0], self.embedding(batch)
         if not self.schema.repeats:
             logits[examples.seen[0].tolist()] = -torch.inf
-        label, (alpha, beta) = int(logits.argmax()), self.attention.weights(visits, batch.packing)
+        label = int(logits.argmax())
+        alpha, beta = self.attention.weights(visits, batch.packing)
         found = []
         for visit, vector, gate in zip(
             examples.history[0], visits, alpha * beta * head.get_parameter("weight")[label], strict=True

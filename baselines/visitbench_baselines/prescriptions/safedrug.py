@@ -79,8 +79,10 @@ class SafeDrug(Recommender):
         self.mpnn = Mpnn(Graph.joined([element_graph(smiles) for smiles in formulary.molecules]), width)
         self.stand_ins = nn.Parameter(torch.randn(formulary.stand_ins, width) * width**-0.5)
         self.mean_of_molecules = SparseMap(formulary.mean_of_molecules)
-        self.global_residual, self.global_norm = Linear(labels, labels), nn.LayerNorm(labels)
-        self.fragment_scores, self.local_output = Linear(width, fragments), Linear(fragments, labels)
+        self.global_residual = Linear(labels, labels)
+        self.global_norm = nn.LayerNorm(labels)
+        self.fragment_scores = Linear(width, fragments)
+        self.local_output = Linear(fragments, labels)
         self.register_buffer(
             "has_fragment", torch.from_numpy(formulary.has_fragment).float(), persistent=False
         )

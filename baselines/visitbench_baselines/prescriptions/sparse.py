@@ -42,7 +42,8 @@ class SparseMap(nn.Module):
 
     def __init__(self, matrix: sparse.sparray) -> None:
         super().__init__()
-        self.rows, self.transposed = _Rows(sparse.csr_array(matrix)), _Rows(sparse.csr_array(matrix.T))
+        self.rows = _Rows(sparse.csr_array(matrix))
+        self.transposed = _Rows(sparse.csr_array(matrix.T))
 
     def forward(self, dense: Tensor) -> Tensor:
         return _Product.apply(dense, self.rows, self.transposed)

@@ -80,7 +80,8 @@ class PatientQuery(nn.Module):
     def __init__(self, schema: Schema, config: BaselineConfig) -> None:
         super().__init__()
         self.embedding = two_streams(schema, config.width, config.dropout)
-        self.first, self.second = Gru(config.width, config.width), Gru(config.width, config.width)
+        self.first = Gru(config.width, config.width)
+        self.second = Gru(config.width, config.width)
         self.query = rectified(2 * config.width, config.width)
 
     def _states(self, batch: DrugBatch) -> Tensor:

@@ -50,7 +50,8 @@ class SweepProgress:
     def _line(self) -> tuple[int, int, str]:
         self._slots = max(self._slots, len(self._planner.running))
         counts, left = tally(self._planner), seconds_left(self._planner, self._slots)
-        ended, total = counts.done + counts.failed, counts.done + counts.failed + counts.left
+        ended = counts.done + counts.failed
+        total = counts.done + counts.failed + counts.left
         parts = [f"{counts.done:,}/{total:,} trials"]
         parts += [f"{counts.failed} failed"] if counts.failed else []
         parts += [f"{_clock(monotonic() - self._start)} gone"]

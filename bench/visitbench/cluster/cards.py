@@ -4,9 +4,8 @@ import re
 import warnings
 
 _ADVICE = (
-    "If the driver or the card is older than this torch supports, install a torch built for an older "
-    "CUDA, as "
-    "docs/clusters.md shows. --gpus 0 runs on the CPU."
+    "If the driver or the card is older than this torch supports, install a torch built for an older CUDA, "
+    "as docs/clusters.md shows. --gpus 0 runs on the CPU."
 )
 
 

@@ -95,8 +95,11 @@ class ClusterNodes(Nodes):
             "CPU": cpus or 10**6,
             "GPU": 10**6 if gpus is None and present.gpus else self.resources.gpus,
         }
-        self._store, self._say, self._arguments = store, say, (str(marker), Path.cwd(), specs)
-        self._here, self._first = describe_node(*self._arguments), {node["NodeID"] for node in nodes}
+        self._store = store
+        self._say = say
+        self._arguments = (str(marker), Path.cwd(), specs)
+        self._here = describe_node(*self._arguments)
+        self._first = {node["NodeID"] for node in nodes}
         self._met: dict[str, tuple[dict[str, Any], dict[str, int], Any]] = {}
         """Each node's record, its share of the run and its keeper."""
         self._checking: dict[str, list[Any]] = {}

@@ -82,7 +82,8 @@ class Placer:
         return machine.cpus - sum(seat.machine is machine for placed in self.placed for seat in placed.seats)
 
     def _on_cards(self) -> Placed | None:
-        cards, width = sorted(self.cards, key=lambda card: len(self._on(card))), self._suite.gpus_per_trial
+        cards = sorted(self.cards, key=lambda card: len(self._on(card)))
+        width = self._suite.gpus_per_trial
         idle = [card for card in cards if not self._on(card)]
         for first in range(len(idle) - width + 1):
             if found := self._take("heavy", idle[first : first + width]):
@@ -118,7 +119,8 @@ class Placer:
         }
 
         def suits(job: Job) -> bool:
-            failed_on, memory = self._failed_on.get(job.spec.key, set()), self._memory_of(job, seats[0])
+            failed_on = self._failed_on.get(job.spec.key, set())
+            memory = self._memory_of(job, seats[0])
             if failed_on.intersection(seats) and len(set(self.cards) - failed_on) >= len(seats):
                 return False
             return all(not taken or taken + memory <= machine.memory for machine, taken in used.items())
@@ -136,7 +138,8 @@ class Placer:
     def finish(self, placed: Placed, outcome: Outcome) -> None:
         """A failure may be the card's, so the trial first tries another without losing an attempt."""
         self.placed.remove(placed)
-        key, cards = placed.job.spec.key, {seat for seat in placed.seats if seat.card is not None}
+        key = placed.job.spec.key
+        cards = {seat for seat in placed.seats if seat.card is not None}
         failed_on = self._failed_on[key]
         if outcome == "done":
             self._proven |= cards

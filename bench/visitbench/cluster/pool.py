@@ -52,7 +52,10 @@ class Pool:
     def __init__(
         self, planner: Planner, suite: Suite, nodes: Nodes, scratch: Path, say: Callable[[str], None]
     ) -> None:
-        self._planner, self._suite, self._nodes, self._scratch = planner, suite, nodes, scratch
+        self._planner = planner
+        self._suite = suite
+        self._nodes = nodes
+        self._scratch = scratch
         self._placer = Placer(planner, suite, nodes.resources.gpus > 0, say)
         self._idle: list[_Process] = []
         self._out: list[_Out] = []
@@ -118,7 +121,8 @@ class Pool:
         job, seats = placed.job, placed.seats
         owner = "" if is_built_in(job.spec.model) else job.spec.model
         processes = [self._process_for(seat, owner, placed.kind == "heavy") for seat in seats]
-        cuda, resampled = seats[0].card is not None and not logical(), scoring_of(self._planner, job)
+        cuda = seats[0].card is not None and not logical()
+        resampled = scoring_of(self._planner, job)
         meeting = self._scratch / uuid4().hex if seats[1:] else None
         ready = [process.actor.ready.remote() for process in processes]
         answers = [

@@ -94,9 +94,8 @@ def _require_space(planner: Planner, where: Where) -> None:
     free = shutil.disk_usage(planner.store.root).free
     if planner.has_work() and free < (needed := sum(bytes_needed(planner, where.slots))):
         raise InputError(
-            f"This run needs about {needed / 1e9:.3g} GB, and {planner.store.out} has {free / 1e9:.3g} "
-            "GB free. "
-            "Free some space, choose another --out, or run fewer --splits, --trials or --models."
+            f"This run needs about {needed / 1e9:.3g} GB, and {planner.store.out} has {free / 1e9:.3g} GB "
+            "free. Free some space, choose another --out, or run fewer --splits, --trials or --models."
         )
 
 

@@ -50,7 +50,8 @@ def prescriptions(
     owners, history, seen, targets = [], [], [], []
     drugs: list[list[int]] = []
     for patient in range(patients):
-        count, threads = rng.integers(2, stages + 1), rng.permutation(len(_RINGS))[: rng.integers(2, 4)]
+        count = rng.integers(2, stages + 1)
+        threads = rng.permutation(len(_RINGS))[: rng.integers(2, 4)]
         steps = rng.integers(stages, size=len(threads)) + np.arange(count)[:, None]
         visits = threads * stages + steps % stages
         if not signal:

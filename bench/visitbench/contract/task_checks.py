@@ -38,7 +38,9 @@ def _rows(cohort: Cohort) -> dict[tuple[str, str], int]:
 
 def _inputs(cohort: Cohort, row: int) -> dict[str, object]:
     """By name, since vocabularies change with the data."""
-    examples, schema, visits = cohort.examples, cohort.schema, cohort.examples.history[row]
+    examples = cohort.examples
+    schema = cohort.schema
+    visits = cohort.examples.history[row]
     found: dict[str, object] = {"times": examples.times[visits].tolist()}
     for name, codes in examples.codes.items():
         found[name] = [[schema.streams[name][code] for code in codes[visit]] for visit in visits]
@@ -86,7 +88,8 @@ def _repeats(task: Task, records: Records, inputs: Sequence[str]) -> None:
 
 def _blind(task: Task, records: Records, inputs: Sequence[str]) -> None:
     rng, cohort, compared = np.random.default_rng(0), _cohort(task, records, inputs), 0
-    rows, ids = _rows(cohort), list(zip(records.visits.patient, records.visits.visit, strict=True))
+    rows = _rows(cohort)
+    ids = list(zip(records.visits.patient, records.visits.visit, strict=True))
     examples = np.flatnonzero([visit in rows for visit in ids])
     for _ in range(_ROUNDS):
         chosen, shuffled = records.firsts.copy(), rng.permutation(examples)
@@ -94,7 +97,8 @@ def _blind(task: Task, records: Records, inputs: Sequence[str]) -> None:
         changed = _cohort(task, _scrambled(task, records, chosen, rng), inputs)
         changed_rows = _rows(changed)
         for visit in [ids[at] for at in chosen if ids[at] in rows and ids[at] in changed_rows][:_COMPARED]:
-            before, after = _inputs(cohort, rows[visit]), _inputs(changed, changed_rows[visit])
+            before = _inputs(cohort, rows[visit])
+            after = _inputs(changed, changed_rows[visit])
             if moved := [name for name in before if before[name] != after[name]]:
                 raise ContractError(
                     f"An example's inputs change with what it may not read: {', '.join(moved)}."

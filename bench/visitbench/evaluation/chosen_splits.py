@@ -95,7 +95,8 @@ class Listed(_Fixed):
 
     def split(self, cohort: Cohort) -> Splits:
         of_patient = np.array([self.roles.get(id_, "") for id_ in cohort.patient_ids.to_pylist()])
-        roles, unlisted = of_patient[cohort.examples.patients], int((of_patient == "").sum())
+        roles = of_patient[cohort.examples.patients]
+        unlisted = int((of_patient == "").sum())
         for role in ("train", "test"):
             if role not in of_patient:
                 raise InputError(

@@ -56,7 +56,8 @@ def mean_interval(samples: Sequence[Sample], overlap: float = 0.0) -> Interval:
         parts.append((table[:, 0].var(ddof=1) * (1 / splits + overlap), splits - 1))
     if groups > 1:
         parts.append((table[:, 1:].mean(axis=0).var() * (groups - 1), groups - 1))
-    mean, variance = math.fsum(table[:, 0]) / splits, float(sum(part for part, _ in parts))
+    mean = math.fsum(table[:, 0]) / splits
+    variance = float(sum(part for part, _ in parts))
     if not parts:
         return Interval(mean, None, 0, splits)
     # Welch and Satterthwaite's degrees of freedom.

@@ -55,7 +55,8 @@ def rank(truth: np.ndarray, scores: np.ndarray, among: np.ndarray | None = None)
 
 def average_precision(ranking: Ranking) -> np.ndarray:
     """PRAUC of each example, averaged over all ways to break ties; 0 where nothing is true."""
-    tied, true_tied = ranking.through - ranking.above, ranking.true_through - ranking.true_above
+    tied = ranking.through - ranking.above
+    true_tied = ranking.true_through - ranking.true_above
     harmonic = np.concatenate([[0], np.cumsum(1 / np.arange(1, ranking.through.max(initial=0) + 1))])
     reciprocals = harmonic[ranking.through] - harmonic[ranking.above]
     # A true label takes each tied place equally often, and each tied label before it is true by this chance.
@@ -79,7 +80,8 @@ def ndcg(ranking: Ranking, k: int) -> np.ndarray:
 def all_hit(ranking: Ranking, k: int) -> np.ndarray:
     """ARCI's Hit@k of each example: whether all of the top k are true, averaged over ways to break ties."""
     at_edge = (ranking.above < k) & (ranking.through >= k) & (ranking.true_above == ranking.above)
-    tied, true_tied = ranking.through - ranking.above, ranking.true_through - ranking.true_above
+    tied = ranking.through - ranking.above
+    true_tied = ranking.true_through - ranking.true_above
     chance = at_edge / true_tied
     for draw in range(k):
         drawn = draw < k - ranking.above

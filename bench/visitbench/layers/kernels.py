@@ -46,7 +46,8 @@ class _OneDnnLinear(torch.autograd.Function):
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         inputs, weight = context.saved_tensors
-        padded, (for_inputs, _, for_bias, _) = _with_rows(gradient, len(inputs)), context.needs_input_grad
+        padded = _with_rows(gradient, len(inputs))
+        for_inputs, _, for_bias, _ = context.needs_input_grad
         # The left factor gets copied, so where rows are many the narrower one goes there.
         swap = len(inputs) > 2 * len(weight) > 2 * inputs.shape[1]
         return (

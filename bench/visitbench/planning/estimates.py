@@ -90,10 +90,8 @@ def bytes_needed(planner: Planner, slots: int) -> tuple[int, int]:
     @cache
     def weights(cohort: str, model: str) -> int:
         search = next(s for s in planner.searches if (s.record.cohort, s.record.model) == (cohort, model))
-        model_class, schema = (
-            load_model_class(search.first.model),
-            read_cohort(store, search.first.cohort).schema,
-        )
+        model_class = load_model_class(search.first.model)
+        schema = read_cohort(store, search.first.cohort).schema
         try:
             return model_class.stored_bytes(
                 model_class.config_class()(**search.first.config), schema.reading(search.first.inputs)

@@ -34,7 +34,10 @@ class ScoreFile:
     """One file's scores for one cohort. The file is only read if the store lacks them."""
 
     def __init__(self, name: str, record: CohortRecord, protocol: Protocol, store: Store) -> None:
-        self._name, self._record, self._protocol, self._store = name, record, protocol, store
+        self._name = name
+        self._record = record
+        self._protocol = protocol
+        self._store = store
         self._path = Path(name.removeprefix(FILE)).expanduser()
         if not self._path.is_file():
             raise InputError(f"There is no file of scores at {self._path}.")
@@ -133,6 +136,7 @@ class ScoreFile:
         examples = read_examples(self._store, self._record.summary.digest, ())
         labels = len(examples.schema.labels)
         for block in (wanted[part] for part in row_blocks(len(wanted), labels)):
-            found, scores = rows[rows.example.isin(block)], np.zeros((len(block), labels), np.float32)
+            found = rows[rows.example.isin(block)]
+            scores = np.zeros((len(block), labels), np.float32)
             scores[block.searchsorted(found.example), found.column] = found.score
             yield barred(examples.take(block), scores, self._protocol)

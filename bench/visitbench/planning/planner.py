@@ -31,7 +31,10 @@ class Planner:
     """Creating one reads the store and writes nothing."""
 
     def __init__(self, plan: Plan, store: Store) -> None:
-        self.run, self.searches, self.store, self.earlier = plan.run, plan.searches, store, plan.earlier
+        self.run = plan.run
+        self.searches = plan.searches
+        self.store = store
+        self.earlier = plan.earlier
         self.trials: dict[str, Trial] = {}
         self.given_up: set[str] = set()
         self.running: dict[str, float] = {}
@@ -52,7 +55,9 @@ class Planner:
             # A finished search need not be replayed, which for Optuna is the slow part of a rerun.
             if before and before.last_asked and not before.stopped and all(map(self._load, before.keys)):
                 record = search.record
-                record.keys, record.last_asked, record.expected = list(before.keys), True, len(before.keys)
+                record.keys = list(before.keys)
+                record.last_asked = True
+                record.expected = len(before.keys)
             self._advance(search)
 
     def waiting(self, kind: Kind | None = None) -> int:

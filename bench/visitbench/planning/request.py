@@ -99,7 +99,8 @@ class Request:
         """Each cohort gets the settings that its task has. One that reaches no cohort is refused."""
         found = {}
         for cohort, experiment in self.suite.cohorts.items():
-            kind, own = self.task(cohort).settings_class(), cohort_settings([flatten(experiment.set)])
+            kind = self.task(cohort).settings_class()
+            own = cohort_settings([flatten(experiment.set)])
             values = cohort_settings([flatten(self.suite.defaults), *self.layers(cohort)])
             for key in values:
                 if key not in (kind.model_fields if key in own else self.cohort_keys):

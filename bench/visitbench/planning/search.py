@@ -76,9 +76,12 @@ class Search:
                 return [Job(spec, pause_after=self._epochs) for spec in waiting]
             if found := self._next_round([score for score in scores if score is not None]):
                 record.stopped += [self._spec(choice).key for choice in found.stopped]
-                self._round, self._epochs = [self._ask(choice) for choice in found.choices], found.epochs
+                self._round = [self._ask(choice) for choice in found.choices]
+                self._epochs = found.epochs
             else:
-                self.ended, record.last_asked, record.expected = True, True, len(record.keys)
+                self.ended = True
+                record.last_asked = True
+                record.expected = len(record.keys)
         return []
 
     def _next_round(self, scores: list[float]) -> Round | None:

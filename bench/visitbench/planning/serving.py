@@ -50,7 +50,8 @@ def why_not_for(model: type[Model], objective: ObjectiveName, offered: Collectio
 
 def inputs_of(model: type[Model], schema: Schema, entrant: Entrant) -> tuple[str, ...]:
     """What the model can read of the cohort's inputs, narrowed by its own key `inputs`."""
-    offered, readable = {plain_name(name): name for name in schema.inputs}, readable_by(model, schema)
+    offered = {plain_name(name): name for name in schema.inputs}
+    readable = readable_by(model, schema)
     for name in entrant.inputs:
         if plain_name(name) not in offered:
             raise InputError(

@@ -14,7 +14,8 @@ def _lead(study: Study, model: Entrant, control: Entrant) -> str:
     gaps = differences(*(study.samples(one, study.main_metric) for one in (model, control)))
     if not gaps:
         return ""
-    lead, p = study.scores.interval(gaps), control_tests(study).get((model.name, control.name))
+    lead = study.scores.interval(gaps)
+    p = control_tests(study).get((model.name, control.name))
     found = f"It leads the best control, {control.title} ({_score(study, control)}), by {lead.mean:.3f}"
     if p is None:
         return f"{found}, in a single split."
@@ -23,7 +24,8 @@ def _lead(study: Study, model: Entrant, control: Entrant) -> str:
 
 
 def findings(study: Study) -> str:
-    place, metric = f"On {study.cohort.name} ({study.source})", study.title(study.main_metric)
+    place = f"On {study.cohort.name} ({study.source})"
+    metric = study.title(study.main_metric)
     best, control = study.best("control", "baseline", "user", "ablation", "proposed"), study.best("control")
     if best is None:
         return f"{place}, no model has finished a split."

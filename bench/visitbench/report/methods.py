@@ -55,7 +55,7 @@ def _statistics(study: Study) -> str:
     if not study.has_intervals:
         return ""
     return (
-        f"We report test means with 95% {study.interval_kind} intervals. Each model was compared with "
-        "the best "
-        f"by a two-sided {study.test_kind}, with Holm's adjustment over all pairs of models in each metric."
+        f"We report test means with 95% {study.interval_kind} intervals. Each model was compared with the "
+        f"best by a two-sided {study.test_kind}, with Holm's adjustment over all pairs of models in each "
+        "metric."
     )

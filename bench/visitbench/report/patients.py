@@ -26,8 +26,8 @@ def scoring_summary(trained: Trained, new: NewPatients) -> list[str]:
         visits += f" and {counted(coming, 'visit')} to come (named {NEXT_VISIT})"
     lines = [
         f"Scored {visits} of {counted(len(patients.patient_ids), 'patient')} with {trained.entrant.name}, "
-        f"trained on split {trained.split} of {trained.cohort.name}. "
-        f"The truth is known for {counted(int(new.known.sum()), 'visit')}."
+        f"trained on split {trained.split} of {trained.cohort.name}. The truth is known for "
+        f"{counted(int(new.known.sum()), 'visit')}."
     ]
     lines += [
         f"Kept only {step.unit} {step.name}: {step.dropped:,} left out." for step in new.steps if step.dropped
@@ -54,7 +54,8 @@ def _role(trained: Trained, row: int) -> str:
 
 def explain_patient(path: Path, trained: Trained, new: NewPatients | None, row: int, say: Say) -> None:
     """`row` is an example of the new patients, or else of the model's own cohort."""
-    cohort, predictor = new.cohort if new else trained.entry.cohort, trained.predictor(say)
+    cohort = new.cohort if new else trained.entry.cohort
+    predictor = trained.predictor(say)
     example, labels = cohort.examples.take(np.array([row])), cohort.schema.labels
     if (explanation := predictor.explain(example)) is None:
         raise InputError(f"{trained.entrant.name} cannot explain its scores. arci, dslam and retain can.")

@@ -24,11 +24,9 @@ _PUBLISHED_CAVEAT = (
     "patients: these scores are optimistic."
 )
 _FORMAT_1_CAVEAT = (
-    "Made by the rules of visitbench 0.1 (store format 1): only popularity was barred from drugs "
-    "already had, "
-    "networks stopped at a fixed cap on epochs, thresholds were tenths or 0.5, and drugs had all of "
-    "their ATC "
-    "classes. Run the suite again for today's rules."
+    "Made by the rules of visitbench 0.1 (store format 1): only popularity was barred from drugs already "
+    "had, networks stopped at a fixed cap on epochs, thresholds were tenths or 0.5, and drugs had all of "
+    "their ATC classes. Run the suite again for today's rules."
 )
 _MOST_OURS, _SIDE_BY_SIDE = 3, 6
 

@@ -76,13 +76,15 @@ def _words(cell: Cell) -> str:
 def _parts(console: Console, table: Table) -> Iterator[RichTable]:
     """One for each group of columns, split further where the terminal is too narrow."""
     head = [column.title for column in table.columns]
+    kind = table.title.split()[0]
+    head[0] = max([kind, *(column.group or "" for column in table.columns)], key=len)
     body = [[row.model + row.cells[0].mark, *map(_words, row.cells[1:])] for row in table.rows]
     widths = [max(map(len, column)) + 1 for column in zip(head, *body, strict=True)]
     room = console.width - min(widths[0], _WIDEST_NAME) + 1
     for group, run in groupby(range(1, len(head)), lambda place: table.columns[place].group):
         for places in _fitted(list(run), widths, room):
             part = RichTable(box=box.SIMPLE_HEAD, show_edge=False, padding=0)
-            part.add_column(_text(console, group or table.title.split()[0]), overflow="fold")
+            part.add_column(_text(console, group or kind), overflow="fold")
             for place in places:
                 part.add_column(_text(console, head[place]), no_wrap=True)
             for row, words in zip(table.rows, body, strict=True):

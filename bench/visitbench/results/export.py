@@ -61,11 +61,9 @@ def prediction_tables(
     if not entries:
         raise InputError(f"'{results.run.name}' has no finished split to export yet.")
     for cohort, model, split, entry in entries:
-        tested, targets, labels = (
-            entry.split.test,
-            entry.cohort.examples.known_targets,
-            len(entry.cohort.schema.labels),
-        )
+        tested = entry.split.test
+        targets = entry.cohort.examples.known_targets
+        labels = len(entry.cohort.schema.labels)
         for block, scores in zip(row_blocks(len(tested), labels), entry.predictions("test"), strict=True):
             same = np.zeros(scores.size, np.int32)
             columns = long_columns(entry.cohort, tested[block], scores) | {

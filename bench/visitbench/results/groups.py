@@ -80,7 +80,8 @@ def _recalled(
 @lru_cache(maxsize=16)
 def score_groups(scores: CohortScores) -> GroupScores:
     """With the metrics that were asked for, and the main ones."""
-    cohort, names = scores.data, unique([*scores.picked, *OBJECTIVES[scores.schema.objective].headline])
+    cohort = scores.data
+    names = unique([*scores.picked, *OBJECTIVES[scores.schema.objective].headline])
     groupings = list(filter(None, (Grouping.parse(text).on(cohort) for text in scores.settings.groups)))
     patients: dict[Place, dict[int, int]] = {}
     scored: dict[tuple[str, Place, str], dict[int, Score]] = {}

@@ -134,7 +134,8 @@ class CohortScores:
 def score_cohort(
     results: Results, cohort: CohortRecord, corrected: bool, settings: ReportSettings
 ) -> CohortScores:
-    schema, design = read_cohort(results.store, cohort.summary.digest).schema, cohort.design
+    schema = read_cohort(results.store, cohort.summary.digest).schema
+    design = cohort.design
     picked = [metric for name in settings.metrics if (metric := find_metric(schema, name))]
     metrics = {metric.name: metric for metric in (*standard_metrics(schema), *picked)}
     entries, resampled = entries_of(results, cohort), design.resampled

@@ -45,7 +45,10 @@ def kept_name(earlier: RunRecord | None) -> str | None:
 @contextmanager
 def recording(planner: Planner) -> Iterator[None]:
     """Keep the run's record and files up to date around its trials, however they end."""
-    store, run, pruner, pruned_at = planner.store, planner.run, Pruner(planner), monotonic()
+    store = planner.store
+    run = planner.run
+    pruner = Pruner(planner)
+    pruned_at = monotonic()
 
     def prune_now_and_then() -> None:
         nonlocal pruned_at

@@ -81,7 +81,8 @@ def _add_records(store: Store, runs: list[Path]) -> None:
 
 
 def _add_header(folder: Path) -> None:
-    old, texts = json.loads((folder / "schema.json").read_bytes()), read_column(folder / "notes.arrow")
+    old = json.loads((folder / "schema.json").read_bytes())
+    texts = read_column(folder / "notes.arrow")
     if drugs := old["drugs"]:
         own: Old = {"objective": "sets", "streams": {DRUGS: drugs}, "drug_labels": True}
         visits = len(read_column(folder / "drugs.offsets.arrow")) - 1

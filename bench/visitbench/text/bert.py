@@ -151,7 +151,9 @@ class FrozenBert(Bert):
         self.register_buffer("spread", torch.ones(self.width))
 
     def prepare(self, train: Notes, context: Context) -> None:
-        table, count, moments = self.table(train.corpus, context), 0, np.zeros((2, self.width))
+        table = self.table(train.corpus, context)
+        count = 0
+        moments = np.zeros((2, self.width))
         for start in range(0, len(train), _NOTES_AT_ONCE):
             notes = [table[row].astype(np.float32) for row in train.rows[start : start + _NOTES_AT_ONCE]]
             states = (

@@ -98,10 +98,8 @@ class NoteBatcher:
             np.where(departs, np.arange(len(examples)), longest), return_inverse=True
         )
         visits = history.take(leaders)
-        self._examples, self._sequences = (
-            _grouped(sequences, self._steps),
-            _grouped(self._patients[leaders], leaders),
-        )
+        self._examples = _grouped(sequences, self._steps)
+        self._sequences = _grouped(self._patients[leaders], leaders)
         self._notes = Ragged(visits.offsets, examples.notes.rows[visits.values])
 
     def __len__(self) -> int:

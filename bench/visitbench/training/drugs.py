@@ -97,12 +97,10 @@ class DrugBatcher:
     """Keeps every visit's drugs on the device; a batch sends only its visit numbers there."""
 
     def __init__(self, examples: Examples, device: torch.device, scales: np.ndarray | None = None) -> None:
-        self.examples, self._history, self._lengths, self._device = (
-            examples,
-            examples.history,
-            examples.history.lengths,
-            device,
-        )
+        self.examples = examples
+        self._history = examples.history
+        self._lengths = examples.history.lengths
+        self._device = device
         self.attributes = torch.from_numpy(
             attribute_matrix(examples, np.zeros((0, 2)) if scales is None else scales)
         ).to(device)

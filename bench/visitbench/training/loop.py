@@ -26,11 +26,10 @@ def fit(network: Trainable, train: Examples, valid: Examples, context: Context) 
     """Train, and leave the network as it was after its best epoch. Ties go to the earlier one."""
     assert context.score is not None
     config, (rank, _) = network.config, _place()
-    batcher, valid_batcher = network.batcher(train), network.batcher(valid.without_targets())
-    targets, valid_truth = (
-        MultiHot(train.known_targets, len(train.schema.labels), network.device),
-        valid.truth(),
-    )
+    batcher = network.batcher(train)
+    valid_batcher = network.batcher(valid.without_targets())
+    targets = MultiHot(train.known_targets, len(train.schema.labels), network.device)
+    valid_truth = valid.truth()
     optimizer = network.optimizer()
     progress = read_checkpoint(context.checkpoint, network, optimizer)
     context.adjustments.append(progress.seconds)

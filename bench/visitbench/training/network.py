@@ -26,7 +26,7 @@ class Network(Model, nn.Module):
 
     config: NetworkConfig
     cost: ClassVar[float] = 1.0
-    """The time of an epoch, relative to a small recurrent network's."""
+    """The time that it takes to converge, relative to a small recurrent network's."""
     rungs: ClassVar[tuple[int, ...]] = (2, 6)
     device = torch.device("cpu")
     parts = 1
@@ -38,7 +38,9 @@ class Network(Model, nn.Module):
 
     def attach(self, context: Context) -> None:
         """Move to the context's device. Both `fit` and `load` begin here."""
-        self.context, self.device, self.parts = context, torch.device(context.device), context.parts
+        self.context = context
+        self.device = torch.device(context.device)
+        self.parts = context.parts
         self.to(self.device)
         for parameter in self.parameters():
             # Weights converted from TensorFlow are transposed views, which fused optimizers misread.

@@ -70,7 +70,8 @@ def fit_model(spec: TrialSpec, store: Store, context: Context) -> Model:
         # A user's model may have run in this process, under --local.
         torch.set_grad_enabled(True)
         torch.set_default_dtype(torch.float32)
-    examples, split = read_examples(store, spec.cohort, spec.inputs), read_split(store, spec.rows)
+    examples = read_examples(store, spec.cohort, spec.inputs)
+    split = read_split(store, spec.rows)
     own = replace(examples, schema=Schema(**examples.schema.model_dump()))
     return train(model_class, spec.config, own, split, spec.protocol, context)
 
@@ -80,7 +81,9 @@ def run_trial(spec: TrialSpec, store: Store, context: Context) -> Trial:
     model_class, split = load_model_class(spec.model), read_split(store, spec.rows)
     model_class.warm_up(model_class.config_class()(**spec.config))
     trial_code(spec.model)
-    examples, loaded, start = read_examples(store, spec.cohort, spec.inputs), set(sys.modules), perf_counter()
+    examples = read_examples(store, spec.cohort, spec.inputs)
+    loaded = set(sys.modules)
+    start = perf_counter()
 
     def record(valid_score: float) -> Trial:
         if edited(sys.modules.keys() - loaded):

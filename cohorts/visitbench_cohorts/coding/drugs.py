@@ -26,7 +26,8 @@ def _classes(coding: str, codes: pd.Series, reference: Reference, protocol: Prot
         )
     table = reference.table(f"{coding}_atc")
     if coding == "name":
-        known, find = set(table.name), ingredients if protocol == "clean" else leading_ingredient
+        known = set(table.name)
+        find = ingredients if protocol == "clean" else leading_ingredient
         codes = codes.map(lambda name: find(name, known)).explode().astype("str")
     pairs = codes.rename(coding).reset_index().merge(table, on=coding).drop_duplicates(["index", "atc3"])
     return pairs.set_index("index").atc3
@@ -52,9 +53,8 @@ def _check_coverage(unmapped: int, coded: int, settings: SourceSettings) -> None
         raise InputError(
             f"Only {coverage:.0%} of the drug codes could be mapped to ATC classes, with {unmapped:,} of "
             f"{coded:,} rows unmapped: too low a coverage. Check the codes, the reference tables and, for "
-            "OMOP, the "
-            "concept table. `bench cohort --set cohort.min_coverage=0` goes on regardless and lists the "
-            f"commonest unmapped drugs. {_AS_NAMED}"
+            "OMOP, the concept table. `bench cohort --set cohort.min_coverage=0` goes on regardless and "
+            f"lists the commonest unmapped drugs. {_AS_NAMED}"
         )
 
 

@@ -43,8 +43,7 @@ def fetch_interactions(folder: Path, mirror: str | None, say: Say) -> None:
         except InputError as error:
             say(
                 f"{str(error).removesuffix(_ADVICE).strip()} Going on without drug interactions, so DDI "
-                "rates and "
-                "the models that need them are left out. They will be fetched next time."
+                "rates and the models that need them are left out. They will be fetched next time."
             )
 
 

@@ -33,8 +33,8 @@ def reference_files(folder: Path) -> dict[str, Path]:
 def _named(folder: Path, origin: str) -> Path:
     if not reference_files(folder):
         raise InputError(
-            f"{origin} names {folder}, which holds no reference tables. "
-            f"`bench reference fetch --to {folder}` builds them."
+            f"{origin} names {folder}, which holds no reference tables. `bench reference fetch --to "
+            f"{folder}` builds them."
         )
     return folder
 

@@ -57,7 +57,8 @@ def _batch(rng: np.random.Generator, subjects: np.ndarray, first_id: int) -> dic
 
     # The last product is a fluid without an NDC, which every visit has.
     drugs = formulary.products()
-    names, ndcs = pa.array([*drugs.name.str.title(), "Saline"]), pa.array([*drugs.ndc, "0"])
+    names = pa.array([*drugs.name.str.title(), "Saline"])
+    ndcs = pa.array([*drugs.ndc, "0"])
     given, reached = prescribe(rng, visits)
     treated, classes = np.nonzero(np.column_stack([given, np.ones(count, bool)]))
     chosen = classes * formulary.PRODUCTS + rng.choice(formulary.PRODUCTS, len(classes), p=_PRODUCT_SHARES)

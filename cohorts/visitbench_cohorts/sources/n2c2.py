@@ -94,8 +94,7 @@ class N2C2Reader(Reader):
         if not records:
             raise InputError(
                 f"{self.source.parts[0]} is an archive without n2c2's records, which are named like "
-                "100-01.xml. "
-                "Unpack it, and give the folder."
+                "100-01.xml. Unpack it, and give the folder."
             )
         if others := [
             stream

@@ -90,7 +90,8 @@ def gather(
     known, placed = pd.MultiIndex.from_frame(visits[KEY]), {}
     for stream, rows in streams.items():
         numbers, ids = named.pop(stream)
-        places, unit = known.get_indexer(pd.MultiIndex.from_frame(ids)).astype(np.int32), UNITS[stream]
+        places = known.get_indexer(pd.MultiIndex.from_frame(ids)).astype(np.int32)
+        unit = UNITS[stream]
         visit = pd.Series(places[numbers], rows.index)
         if len(stays):
             unknown = ids.visit.notna() & ((places < 0) | (places >= len(stays)))

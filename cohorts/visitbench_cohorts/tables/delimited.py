@@ -33,7 +33,10 @@ class _Marked(io.RawIOBase):
     """A stream with one more line. Arrow accepts a file that ends inside a quote, but the line is lost."""
 
     def __init__(self, path: Path, quoted: bool, abandoned: Event, errors: list[Exception]) -> None:
-        self._path, self._quoted, self._abandoned, self._errors = path, quoted, abandoned, errors
+        self._path = path
+        self._quoted = quoted
+        self._abandoned = abandoned
+        self._errors = errors
         self._stream = _open(path)
         self._ending = f"\n{_END}\n".encode()
 

@@ -15,7 +15,9 @@ _YEAR_FIRST = r"^(\d{4})[./-] ?(\d\d?)[./-] ?(\d\d?)\b\.?"
 _YEAR_LAST = r"^(\d\d?)[./-] ?(\d\d?)[./-] ?(\d{4}|\d\d)\b,?(.*)$"
 _WITH_MONTH_NAME = r"(?i).*(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec).*"
 _WITH_YEAR = r"(?:^|[^:\d])\d{4}(?:\D|$)|\d\W?[A-Za-z]{3,}\W*\d\d|[A-Za-z]{3}\W+\d\d?\W+\d\d(?:\s|$)"
-_DAY, _MONTH, _YEAR = r"(?:0[1-9]|[12]\d|3[01])", "(?:0[1-9]|1[0-2])", r"(?:19|2[0-2])\d\d"
+_DAY = r"(?:0[1-9]|[12]\d|3[01])"
+_MONTH = "(?:0[1-9]|1[0-2])"
+_YEAR = r"(?:19|2[0-2])\d\d"
 _DAY_AND_MONTH = f"(?:{_DAY}{_MONTH}|{_MONTH}{_DAY})"
 _CLOCK = r"(?:[T ]?(?:[01]\d|2[0-3])(?:[0-5]\d){1,2}|[T ]\d\d?:.*)?"
 _ZONE = r"(:\d\d(?:\.\d+)?) ?(?:Z|UTC|[-+]\d\d(?::?\d\d)?)$"
@@ -192,8 +194,7 @@ class Clock:
         if len(self._users) > 1:
             raise InputError(
                 f"Column '{table.renamed.get(column.name, column.name)}' holds dates in "
-                f"{self._users['dates']} but "
-                f"numbers in {self._users['numbers']}, perhaps a spreadsheet's day numbers. Write dates as "
-                "2024-01-31 in both."
+                f"{self._users['dates']} but numbers in {self._users['numbers']}, perhaps a spreadsheet's "
+                "day numbers. Write dates as 2024-01-31 in both."
             )
         return found

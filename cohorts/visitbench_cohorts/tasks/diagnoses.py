@@ -39,10 +39,8 @@ class DiagnosesTask(Task):
         )
 
     def _by_ccs(self, records: Records, codes: Events) -> Events:
-        groups, counts = (
-            records.ccs(codes.vocabulary),
-            np.bincount(codes.codes.values, minlength=len(codes.vocabulary)),
-        )
+        groups = records.ccs(codes.vocabulary)
+        counts = np.bincount(codes.codes.values, minlength=len(codes.vocabulary))
         lacking = {
             code: int(count)
             for code, group, count in zip(codes.vocabulary, groups, counts, strict=True)
@@ -51,9 +49,8 @@ class DiagnosesTask(Task):
         mapped = counts.sum() - sum(lacking.values())
         if mapped < self.settings.min_coverage * counts.sum():
             raise InputError(
-                f"ICD-9 and ICD-10 are mixed, and only {mapped / counts.sum():.0%} of the diagnoses "
-                "have a CCS "
-                "category. Check the codes and the reference tables, or lower cohort.min_coverage."
+                f"ICD-9 and ICD-10 are mixed, and only {mapped / counts.sum():.0%} of the diagnoses have a "
+                "CCS category. Check the codes and the reference tables, or lower cohort.min_coverage."
             )
         records.ledger.count("with a CCS category", "diagnoses", mapped, counts.sum())
         records.ledger.unmapped |= lacking
@@ -67,8 +64,8 @@ class DiagnosesTask(Task):
         )
         return (
             "For each visit after a patient's first that had a diagnosis new to the patient, models "
-            "predicted those "
-            f"diagnoses from up to {counted(self.settings.max_history, 'earlier visit')}. Labels were {kind}."
+            f"predicted those diagnoses from up to {counted(self.settings.max_history, 'earlier visit')}. "
+            f"Labels were {kind}."
         )
 
 

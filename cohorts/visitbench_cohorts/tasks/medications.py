@@ -34,8 +34,6 @@ class MedicationsTask(Task):
     def sentence(self, records: Records) -> str:
         return (
             f"For patients with at least {counted(self.settings.min_visits, 'visit')} that had drugs and "
-            "diagnoses, "
-            "models predicted the drugs of each such visit from its own diagnoses and procedures, and "
-            "from up to "
-            f"{counted(self.settings.max_history, 'earlier visit')}."
+            "diagnoses, models predicted the drugs of each such visit from its own diagnoses and "
+            f"procedures, and from up to {counted(self.settings.max_history, 'earlier visit')}."
         )

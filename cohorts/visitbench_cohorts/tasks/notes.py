@@ -28,11 +28,9 @@ class NotesTask(Task):
 
     def build(self, records: Records) -> Cases:
         assert records.texts is not None
-        texts, written, labels = (
-            clean(records.texts, records.published),
-            records.streams[NOTES],
-            records.streams[NOTE_LABELS],
-        )
+        texts = clean(records.texts, records.published)
+        written = records.streams[NOTES]
+        labels = records.streams[NOTE_LABELS]
         sizes = texts.str.len().to_numpy()
         notes = written.where(sizes[written.codes.values] > 0)
         kept = records.keep("with text after cleaning", notes.counts > 0, written.counts > 0)

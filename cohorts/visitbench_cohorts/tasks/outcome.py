@@ -40,6 +40,6 @@ class OutcomeTask(Task):
     def sentence(self, records: Records) -> str:
         return (
             "For each visit after a patient's first, models predicted its outcome "
-            f"({self.settings.outcome}) from up to "
-            f"{counted(self.settings.max_history, 'earlier visit')}, and from nothing of the visit itself."
+            f"({self.settings.outcome}) from up to {counted(self.settings.max_history, 'earlier visit')}, "
+            "and from nothing of the visit itself."
         )

@@ -61,14 +61,11 @@ class PrescriptionsTask(Task):
         settings = self.settings
         history, before = counted(settings.max_history, "earlier visit"), "before"
         if records.published:
-            history, before = (
-                f"{counted(settings.max_history, 'visit')} with lower IDs",
-                "in any visit with a lower ID",
-            )
+            history = f"{counted(settings.max_history, 'visit')} with lower IDs"
+            before = "in any visit with a lower ID"
         which = "each patient's last visit" if settings.targets == "latest" else "each visit after the first"
         return (
             f"For patients with at least {max(settings.min_visits, 2)} visits, models predicted the drugs "
-            f"of {which} "
-            f"from up to {history}. Drugs that the patient had had {before} were "
+            f"of {which} from up to {history}. Drugs that the patient had had {before} were "
             f"{'kept' if settings.repeats else 'removed from inputs and targets'}."
         )

@@ -74,7 +74,7 @@ def contrastive_loss(contrasted: Tensor, temperature: float) -> Tensor:
 class Arci(DrugNetwork):
     config: ArciConfig
     needs = ("drugs_in_every_visit",)
-    cost = 4.0
+    cost = 2.0
     space = {
         "lr": (3e-4, 1e-3, 3e-3),
         "contrast_weight": (0.01, 0.05, 0.1, 0.2, 0.4),

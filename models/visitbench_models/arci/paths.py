@@ -154,11 +154,14 @@ class PathEncoder(nn.Module):
         linked = examples < sum(sizes[1:2])
         visit_level, each = self.visit_level(embedded, visits, drugs, np.flatnonzero(linked[drugs.owners]))
 
-        cross_visit, merged, attention = [visit_level[: sizes[0]]], [visit_level[: sizes[0]]], []
+        cross_visit = [visit_level[: sizes[0]]]
+        merged = [visit_level[: sizes[0]]]
+        attention = []
         counts = [drugs.lengths[linked & (steps == step)] for step in range(len(sizes))]
         previous, *later = each.split([int(count.sum()) for count in counts])
         for step, current in enumerate(later, 1):
-            before, now = Tokens(counts[step - 1][: sizes[step]], device), Tokens(counts[step], device)
+            before = Tokens(counts[step - 1][: sizes[step]], device)
+            now = Tokens(counts[step], device)
             gathered, previous, weights = self.cross_visit(previous[: before.size], before, current, now)
             cross_visit.append(now.total(gathered))
             merged.append(now.total(previous))

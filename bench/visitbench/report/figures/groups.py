@@ -10,7 +10,9 @@ _MOST_GROUPS = 40
 
 
 def groups_figure(study: Study) -> Drawing | None:
-    found, metric, models = list(score_groups(study.scores).patients), study.shown_metrics[0], study.few
+    found = list(score_groups(study.scores).patients)
+    metric = study.shown_metrics[0]
+    models = study.few
     places = found[:_MOST_GROUPS]
     if not (places and study.started):
         return None

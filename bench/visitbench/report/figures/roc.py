@@ -55,7 +55,8 @@ def roc(study: Study) -> Drawing | None:
             )
             panel.plot([0, *FALSE_RATES], [0, *curve], zorder=len(models) + 2 - number, **style)
             aucs = study.values(model, areas[column])
-            area, line = fmean(aucs[split] for split in scored[column]), 0.08 * (len(models) - number) - 0.04
+            area = fmean(aucs[split] for split in scored[column])
+            line = 0.08 * (len(models) - number) - 0.04
             panel.text(0.98, line, f"AUC {area:.3f}", color=style["color"], ha="right", size=7.5)
     for panel, column in zip(canvas.panels, columns, strict=True):
         panel.plot([0, 1], [0, 1], color=GREY, linewidth=0.6, linestyle=":")

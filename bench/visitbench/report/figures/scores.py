@@ -39,7 +39,8 @@ def dots(study: Study, models: Sequence[tuple[str, Entrant]], names: Sequence[st
     """A row for each model and a panel for each metric."""
     titles = [short(title) + progress(study, model) for title, model in models]
     canvas = Canvas(study, len(names), height=0.3 + _ROW_HEIGHT * len(models), left=room_for(titles), gap=0.3)
-    colours, places = [role_colour(study, model) for _, model in models], range(len(models))
+    colours = [role_colour(study, model) for _, model in models]
+    places = range(len(models))
     for panel, metric in zip(canvas.panels, names, strict=True):
         points = [point(study, model, metric) for _, model in models]
         lows, highs = ([mean + side * half for mean, half in points] for side in (-1, 1))
@@ -63,7 +64,8 @@ def _guides(panel: Axes, rows: int) -> None:
 def scores(study: Study) -> Drawing | None:
     if not study.started:
         return None
-    canvas, caption = dots(study, [(m.title, m) for m in study.models], study.headline), study.averaging
+    canvas = dots(study, [(m.title, m) for m in study.models], study.headline)
+    caption = study.averaging
     if control := study.best("control"):
         for panel, metric in zip(canvas.panels, study.headline, strict=True):
             panel.axvline(point(study, control, metric)[0], color=GREY, linewidth=0.8, linestyle="--")

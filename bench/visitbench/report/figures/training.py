@@ -15,7 +15,8 @@ def _canvas(
     study: Study, names: Iterable[str], panels: int = 1, **overrides: str
 ) -> tuple[Canvas, dict[str, Style]]:
     """With a key of these models, and their styles."""
-    styles, titles = model_styles(study), {model.name: model.title for model in study.models}
+    styles = model_styles(study)
+    titles = {model.name: model.title for model in study.models}
     styles = {name: styles[name] | overrides for name in names}
     return Canvas(study, panels, key=[(titles[name], style) for name, style in styles.items()]), styles
 

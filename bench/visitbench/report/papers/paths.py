@@ -87,7 +87,9 @@ def _links(
         before, after = visits[number : number + 2]
         on_path = strongest[number + 1], strongest[number]
         for drug, source in sorted({*enumerate(step.argmax(axis=1).tolist()), on_path}):
-            start, end, weight = before.drugs[source], after.drugs[drug], float(step[drug, source])
+            start = before.drugs[source]
+            end = after.drugs[drug]
+            weight = float(step[drug, source])
             left, middle = before.x + _BOX, after.x - _GAP / 2
             curve = f"M{left:g} {start.y:g}C{middle:g} {start.y:g} {middle:g} {end.y:g} {after.x:g} {end.y:g}"
             description = f"{start.label} → {end.label}"

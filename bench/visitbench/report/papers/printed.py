@@ -68,7 +68,8 @@ def _table(study: Study, number: int, kind: str) -> Table | None:
         _CLEAN if study.run.protocol == "clean" else "",
         *legend(study, rows),
     ]
-    title, caveats = f"Beside the ARCI paper's Table {number}", unique([_incomparable(study), *study.caveats])
+    title = f"Beside the ARCI paper's Table {number}"
+    caveats = unique([_incomparable(study), *study.caveats])
     return Table(study.stem(f"{kind}-paper"), title, study.provenance, columns, rows, unique(notes), caveats)
 
 

@@ -96,7 +96,8 @@ def protocols(study: Study, partner: Study) -> Table | None:
     clean, published = (study, partner) if study.run.protocol == "clean" else (partner, study)
     others = {model.name: model for model in partner.cohort.models}
     models = [model for model in study.models if model.name in others]
-    planned, names = min(study.cohort.splits, partner.cohort.splits), study.objective.headline[:2]
+    planned = min(study.cohort.splits, partner.cohort.splits)
+    names = study.objective.headline[:2]
     rows = []
     for model in models:
         cells = []

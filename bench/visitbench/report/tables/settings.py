@@ -32,10 +32,8 @@ def hyperparameters(study: Study) -> Table:
         rows.append(model_row(study, model, cells))
     notes = [
         "Trials: finished, in a split on average. Where splits chose differently, the commonest choice is "
-        "shown with its count. The keys that varied are listed, or without a search the keys that "
-        "models share; "
-        "thresholds range over splits and labels; "
-        "trials.csv has every key of every trial."
+        "shown with its count. The keys that varied are listed, or without a search the keys that models "
+        "share; thresholds range over splits and labels; trials.csv has every key of every trial."
     ]
     name = study.stem("hyperparameters")
     return Table(name, "Chosen hyperparameters", study.setting, columns, rows, notes, study.caveats)

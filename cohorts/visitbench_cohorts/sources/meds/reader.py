@@ -105,10 +105,8 @@ class MedsReader(Reader):
         table = self.open(shard, "code", role="shards")
         # Before version 0.3.3, the subject was called the patient.
         subject = "patient_id" if "patient_id" in table else "subject_id"
-        ids, streams = (
-            table.present(*_VISIT_IDS)[:1],
-            [name for name in self.wanted.all if name in codes.KINDS],
-        )
+        ids = table.present(*_VISIT_IDS)[:1]
+        streams = [name for name in self.wanted.all if name in codes.KINDS]
         pattern = "|".join(
             [*map(codes.KINDS.__getitem__, streams), _ADMISSION, _DISCHARGE, _SEX, _BIRTH, _DEATH]
         )
@@ -183,7 +181,8 @@ class MedsReader(Reader):
             "race": people.words(visits.race),
             "insurance": people.words(visits.insurance),
         }
-        deaths, fatal = of_patient(_DEATH, "time"), self._events[_are(self._events, _FATAL)]
+        deaths = of_patient(_DEATH, "time")
+        fatal = self._events[_are(self._events, _FATAL)]
         if deaths.notna().any() or len(fatal):
             ends = pd.MultiIndex.from_arrays([fatal.patient.astype("str"), fatal.time])
             discharged_dead = pd.MultiIndex.from_frame(visits[["patient", "end"]]).isin(ends)

@@ -103,7 +103,9 @@ class Mimic(Reader):
 
     def note_release(self) -> None:
         """Say which release this is, and whether it is whole."""
-        rows, ledger, path = self._admissions, self.ledger, self.source.tables["admissions"]
+        rows = self._admissions
+        ledger = self.ledger
+        path = self.source.tables["admissions"]
         ledger.statistics |= _odd_stays(self.visits)
         fourth = path.parent.name == "hosp" or "race" in rows or "discharge" in self.source.tables
         ledger.source = "MIMIC-IV" if fourth else "MIMIC-III"

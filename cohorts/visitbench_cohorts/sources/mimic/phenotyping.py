@@ -26,10 +26,8 @@ def single_icu_stays(mimic: Mimic, notes: pd.DataFrame) -> pd.DataFrame:
     notes = ledger.keep("with one ICU stay and no transfer (cohort.icu_filter)", "visits", notes, single)
     if "age" in mimic.attributes:
         children = (mimic.attributes.age < _ADULT).to_numpy()[notes.visit]
-        notes, whose = (
-            ledger.keep("of adults (cohort.icu_filter)", "visits", notes, ~children),
-            "adults' admissions",
-        )
+        notes = ledger.keep("of adults (cohort.icu_filter)", "visits", notes, ~children)
+        whose = "adults' admissions"
     ledger.methods.append(f"Only {whose} with one ICU stay and no transfer were kept.")
     return notes
 
@@ -55,8 +53,7 @@ def phenotypes(mimic: Mimic, diagnoses: pd.DataFrame) -> pd.DataFrame:
     if (share := 1 - unknown.sum() / len(codes)) < mimic.settings.min_coverage:
         raise InputError(
             f"Only {share:.0%} of the codes in {mimic.source.tables['diagnoses_icd'].name} are in the "
-            "reference "
-            "tables, which is too low a coverage. Check them both, or lower cohort.min_coverage."
+            "reference tables, which is too low a coverage. Check them both, or lower cohort.min_coverage."
         )
     mimic.ledger.statistics["Share of diagnoses with a CCS category"] = share
     mimic.ledger.unmapped |= unknown.to_dict()

@@ -32,9 +32,8 @@ def _opened(paths: Sequence[Path], source: Source, renamed: Mapping[str, str]) -
         source.named or renamed or any(table.present(*IDS, "hadm_id") for table in tables)
     ):
         raise InputError(
-            f"The folder {paths[0].parent} is not MIMIC, OMOP, MEDS or n2c2, and none of its "
-            f"{len(paths)} tables "
-            f"has a column patient_id or visit_id. {RENAME}"
+            f"The folder {paths[0].parent} is not MIMIC, OMOP, MEDS or n2c2, and none of its {len(paths)} "
+            f"tables has a column patient_id or visit_id. {RENAME}"
         )
     if errors:
         raise errors[0]
