@@ -24,7 +24,9 @@ def node(
     """Lend this machine to a cluster for `bench run --address`, until Ctrl-C."""
     from visitbench.cluster.launch import cluster_node, first_address
     from visitbench.cluster.resources import local_resources
+    from visitbench.cluster.sweep import stop_on_signals
 
+    stop_on_signals()
     host = first_address(host)
     resources = local_resources(cpus, gpus)
     with suppress(KeyboardInterrupt), cluster_node(resources, host, port, address) as healthy:

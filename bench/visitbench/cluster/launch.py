@@ -135,7 +135,11 @@ def cluster_node(
         from ray._private.parameter import RayParams
 
         options = RayParams(node_ip_address=host, temp_dir=str(folder / "ray"), **place, **_sizes(resources))
-        node = Node(options, head=head is None)
+        try:
+            # Ray's own handler of SIGTERM would drain for half a minute, and raise if the head is gone.
+            node = Node(options, head=head is None, shutdown_at_exit=False)
+        except Exception as error:  # Ray raises the base class.
+            raise InputError(f"This node could not start: {str(error).partition('. ')[0]}.") from None
         try:
             yield lambda: not node.dead_processes()
         finally:
