@@ -1,9 +1,11 @@
 """Files that a user brings about a cohort's patients: a split, and another model's scores."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
 
+from visitbench.core.errors import InputError
 from visitbench_cohorts.errors import plain_file_errors
 from visitbench_cohorts.sources.own.labels import as_written
 from visitbench_cohorts.tables.categories import folded, recode, spread, values_of
@@ -19,6 +21,8 @@ _ROLES = {
 
 def _read(table: SourceTable, *names: str) -> pd.DataFrame:
     rows = table.read(*names)
+    if rows.empty:
+        raise InputError(f"{table.path.name} has no rows.")
     for name in names:
         table.refuse(rows[name].isna(), "this cell is empty.")
         if name.endswith("_id"):
@@ -48,12 +52,18 @@ def _numbers(column: pd.Series) -> pd.Series:
 
 
 @plain_file_errors()
-def read_scores(path: Path) -> pd.DataFrame:
-    """`patient_id`, `visit_id`, `label` and `score`, and `split` and `cohort` if the file has them."""
+def read_scores(path: Path, labels: Sequence[str]) -> pd.DataFrame:
+    """`patient_id`, `visit_id` and `score`, and `split` and `cohort` if the file has them.
+
+    `column` is the place of a row's label among these, in any spelling that a source may have; or else −1.
+    """
     names = "patient_id", "visit_id", "label", "score"
     table = open_table(path, (*names, "split", "cohort"))
     rows = _read(table, *names, *table.present("split", "cohort"))
-    rows["label"], rows["score"] = recode(rows.label, as_written), _numbers(rows.score)
+    known = {label: place for place, label in enumerate(folded(pd.Series(labels, dtype="str")))}
+    places = folded(as_written(values_of(rows.label))).map(known).fillna(-1).astype(int)
+    rows["column"] = spread(rows.label, places, -1)
+    rows["score"] = _numbers(rows.score)
     table.refuse(~rows.score.between(0, 1), "this is not a probability from 0 to 1.")
     if "split" in rows:
         rows["split"] = _numbers(rows.split)

@@ -32,6 +32,14 @@ def test_ids_that_r_or_a_spreadsheet_respelled_join_their_plain_forms(build, dat
     assert build(data).cohort.facts["age"].to_pylist() == [1, 2, 3]
 
 
+@pytest.mark.parametrize("error", ["#DIV/0!", "#VALUE!", "inf", "-Infinity"])
+def test_a_number_that_could_not_be_computed_is_missing(build, data, error):
+    with_ids(data, "abc")
+    table(data / "patients.csv", "patient_id age", [("a", 50), ("b", error), ("c", 70)])
+    ages = build(data, inputs="drugs+age").cohort.examples.attributes["age"]
+    assert ages == pytest.approx([50, float("nan"), 70], nan_ok=True)
+
+
 @pytest.mark.parametrize(
     ("column", "rows"),
     [

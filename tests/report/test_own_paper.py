@@ -161,6 +161,7 @@ def test_a_file_of_scores_enters_the_tables_by_its_content(data, out, outside):
     assert (
         "An LLM lacks some validation examples, so its threshold is 0.5" in table and "up to 3 rows" in table
     )
+    assert imported(data, out, outside.assign(label=outside.label.str.lower() + "."))[1] == theirs
     assert imported(data, out, outside.assign(score=1 - outside.score))[1][0] < 0.2
 
 
@@ -169,6 +170,7 @@ def test_a_file_of_scores_enters_the_tables_by_its_content(data, out, outside):
     [
         (lambda scores: scores[scores.visit_id != scores.visit_id[0]], "has no row for 1 of the"),
         (lambda scores: scores.assign(score=scores.score * 100), "not a probability"),
+        (lambda scores: scores[:0], "has no rows"),
         (lambda scores: scores.drop(columns="split"), "another score"),
         (lambda scores: scores.assign(label="aspirin"), "has no label"),
     ],

@@ -77,16 +77,14 @@ class ScoreFile:
         """With `example` and `column`, which are −1 where the cohort has no such example or label."""
         import pandas as pd
 
-        rows, cohort = resolve(_READ)(self._path), self._cohort
+        cohort = self._cohort
+        rows = resolve(_READ)(self._path, cohort.schema.labels)
         if "cohort" in rows:
             rows = rows[rows.cohort.str.lower() == self._record.name.lower()]
         ids = [cohort.patient_ids.take(cohort.examples.patients), cohort.visit_ids]
         known = pd.MultiIndex.from_arrays([pd.Series(column, dtype="str") for column in ids])
-        columns = {label.lower(): place for place, label in enumerate(cohort.schema.labels)}
-        rows = rows.assign(
-            example=known.get_indexer(pd.MultiIndex.from_frame(rows[["patient_id", "visit_id"]])),
-            column=rows.label.str.lower().map(columns).fillna(-1).astype(int),
-        )
+        given = pd.MultiIndex.from_frame(rows[["patient_id", "visit_id"]])
+        rows = rows.assign(example=known.get_indexer(given))
         if len(rows) and (rows.column < 0).all():
             example = cohort.schema.labels[0]
             raise InputError(f"{self._path.name} has no label of {self._record.name}, such as '{example}'.")

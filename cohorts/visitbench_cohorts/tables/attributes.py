@@ -9,6 +9,8 @@ from visitbench_cohorts.tables.categories import folded, one_spelling, recode, s
 from visitbench_cohorts.tables.times import as_numbers
 
 _FLAGS = {"yes": 1.0, "no": 0.0, "y": 1.0, "n": 0.0, "true": 1.0, "false": 0.0, "1": 1.0, "0": 0.0}
+_ERRORS = r"(?i)#[A-Z/0]+[!?]|[-+]?inf(?:inity)?"
+"""What a spreadsheet or a program leaves where it could not compute a number."""
 
 
 def attribute_name(header: str) -> str:
@@ -17,6 +19,7 @@ def attribute_name(header: str) -> str:
 
 def typed(column: pd.Series) -> pd.Series:
     """Numbers if all of its cells are, with yes and no as 1 and 0. Otherwise text, each in one spelling."""
+    column = recode(column, lambda values: values.mask(values.str.fullmatch(_ERRORS)))
     values = values_of(column)
     readings = (
         folded(values).map(_FLAGS).astype(float),

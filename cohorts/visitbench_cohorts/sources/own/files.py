@@ -83,14 +83,17 @@ class OwnFiles:
                 return tables
             raise missing(stream, f"the data has no table named {stream}, with patient_id, visit_id and code")
         columns = _BY_COLUMNS[stream]
+        usual = "prescriptions" if stream == DRUGS else stream
         others = [
             table
             for table in self.tables
             if table_name(table.path) not in (DIAGNOSES, PROCEDURES) or "code" not in table
         ]
         if tables := [table for table in others if table.present(*columns)]:
-            return self._one_unless_given("prescriptions" if stream == DRUGS else stream, tables)
-        likeliest = max(self.tables, key=lambda table: len(table.present(*COLUMNS)))
+            return self._one_unless_given(usual, tables)
+        likeliest = max(
+            self.tables, key=lambda table: (table_name(table.path) == usual, len(table.present(*COLUMNS)))
+        )
         self.require(likeliest, *IDS)
         wanted = ", ".join(f"'{self.renamed.get(name, name)}'" for name in columns)
         lacking = "none of the columns" if columns[1:] else "no column"
