@@ -11,6 +11,7 @@ import parts.maths
 from parts import layers
 from parts.starred import *
 SCALE = 2
+assert SCALE, "It is zero."
 TABLE = {}
 TABLE["key"] = 3
 TABLE["key"] += 4

@@ -121,7 +121,7 @@ def _find(dotted: Dotted, own: bool) -> _Module | None:
     top, *rest = dotted
     spec = None if top in sys.stdlib_module_names or not dotted[-1] else find_spec(top)
     for root in map(Path, spec.submodule_search_locations or [spec.origin or top]) if spec else ():
-        if not own and {"site-packages", "dist-packages"} & set(root.parts):
+        if not own and _is_installed(root):
             break
         place = root.with_suffix("").joinpath(*rest)
         for file, package in ((place / "__init__.py", dotted), (place.with_suffix(".py"), dotted[:-1])):
@@ -130,6 +130,12 @@ def _find(dotted: Dotted, own: bool) -> _Module | None:
         if place.is_dir():
             return _Module({}, [])
     return None
+
+
+def _is_installed(root: Path) -> bool:
+    """`pip install --target` may put a library in any folder."""
+    in_usual_place = {"site-packages", "dist-packages"} & set(root.parts)
+    return bool(in_usual_place) or any(root.parent.glob(f"{root.stem}-*.dist-info"))
 
 
 @cache
@@ -174,10 +180,11 @@ class _WithoutMessages(ast.NodeTransformer):
     """What an error says decides no result."""
 
     def visit_Raise(self, node: ast.Raise) -> ast.Raise:
-        return ast.Raise(exc=node.exc.func if isinstance(node.exc, ast.Call) else node.exc)
+        kind = node.exc.func if isinstance(node.exc, ast.Call) else node.exc
+        return ast.copy_location(ast.Raise(exc=kind), node)
 
     def visit_Assert(self, node: ast.Assert) -> ast.Assert:
-        return ast.Assert(test=node.test)
+        return ast.copy_location(ast.Assert(test=node.test), node)
 
 
 def _inert(node: object) -> bool:
