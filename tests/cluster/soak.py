@@ -78,6 +78,7 @@ class Soak:
 
     def await_work(self):
         """Returns the latest fit, once a trial that began after this call has ended."""
+        self.tend()
         log, now = self.folder / "log", time.time()
 
         def later():
