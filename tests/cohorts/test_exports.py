@@ -9,6 +9,9 @@ import pytest
 
 from tests.cohorts.making import ASPIRIN, DRUG_HEADER, INSULIN, NOTE_HEADER, drug_examples, save, table
 from visitbench.core.errors import InputError
+from visitbench.core.settings import SourceSettings
+from visitbench_cohorts.tables.table import open_table
+from visitbench_cohorts.tables.times import StreamedTimes
 
 EXPOSURE = "person_id visit_occurrence_id drug_exposure_start_date drug_concept_id drug_source_value"
 VISITS = "person_id visit_occurrence_id visit_start_date visit_end_date"
@@ -226,3 +229,11 @@ def test_quotes_behind_backslashes_are_refused_but_a_backslash_before_a_doubled_
     save(data / "notes.csv", NOTE_HEADER.replace(" ", ",") + '\n1,1,1,"2\\" long",a\n1,2,2,x,b\n')
     with pytest.raises(InputError, match="backslash before its quotes"):
         build(data, task="notes")
+
+
+@pytest.mark.parametrize("second", ["2021-01-31 12:00:00", "1/31/2021 12:00 PM", " 2021-01-31T12:00 "])
+def test_times_that_are_taken_from_the_stream_equal_those_read_as_text(data, second):
+    path = save(data / "rx.csv", f"title\nid,start\n1,2021-01-30\n\n2,\n3,{second}\n")
+    source, starts = open_table(path, ["id", "start"]), StreamedTimes("start")
+    found = starts.read(source, source.read("id", "start", sift=starts).start, SourceSettings())
+    assert list(found) == pytest.approx([1611964800, float("nan"), 1612094400], nan_ok=True)

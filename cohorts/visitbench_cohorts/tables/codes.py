@@ -5,7 +5,7 @@ import re
 import pandas as pd
 
 from visitbench_cohorts.tables.categories import recode, spread, values_of
-from visitbench_cohorts.tables.table import SourceTable
+from visitbench_cohorts.tables.table import Sift, SourceTable
 
 _ROUND = r"-?\d(?:E|(?:[.,]\d\d?)?e)\+(?:0\d|1[0-4])"
 _SCIENTIFIC = r"-?\d(?:[.,]\d+[eE]\+?|[eE]\+)\d\d?"
@@ -47,9 +47,9 @@ def drug_codes(table: SourceTable, column: pd.Series) -> pd.Series:
     return column if table.trusts(str(column.name)) else recode(column, lambda _: _undone(table, column))
 
 
-def read_with_ids(table: SourceTable, *names: str) -> pd.DataFrame:
+def read_with_ids(table: SourceTable, *names: str, sift: Sift | None = None) -> pd.DataFrame:
     """`table.read`, with its columns of IDs and NDCs as they were before any program changed them."""
-    rows = table.read(*names)
+    rows = table.read(*names, sift=sift)
     for name in names:
         if name.endswith(("ndc", "concept_id")):
             rows[name] = drug_codes(table, rows[name])

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from visitbench.core.errors import InputError
 from visitbench.core.settings import SourceSettings
@@ -172,6 +174,34 @@ def times(
     With `dates_only`, as for OMOP and MEDS, a time is the source's own clock time, whatever zone it names.
     """
     return _read(table, column, settings, dates_only=dates_only)[0]
+
+
+@dataclass
+class StreamedTimes:
+    """A column with a time for each of millions of rows, which would be large and slow as text.
+
+    As a table's `sift`, it takes out each batch of plain ISO times. Other batches are read as usual.
+    """
+
+    name: str
+    _seconds: list[np.ndarray] = field(default_factory=list)
+
+    def __call__(self, batch: pa.RecordBatch) -> pa.RecordBatch:
+        cells = batch[self.name].cast(pa.string())
+        try:
+            moments = pc.if_else(pc.equal(cells, ""), None, cells).cast(pa.timestamp("s"))
+        except pa.ArrowInvalid:
+            self._seconds.append(np.full(len(batch), np.nan))
+            return batch.set_column(batch.column_names.index(self.name), self.name, cells)
+        self._seconds.append(moments.cast(pa.int64()).to_numpy(zero_copy_only=False).astype(float))
+        blank = pa.nulls(len(batch), pa.string())
+        return batch.set_column(batch.column_names.index(self.name), self.name, blank)
+
+    def read(self, table: SourceTable, column: pd.Series, settings: SourceSettings) -> pd.Series:
+        seconds = np.concatenate([np.zeros(0), *self._seconds])[column.index - table.grid.first_row]
+        self._seconds.clear()
+        taken = pd.Series(seconds, column.index, copy=False)
+        return taken.fillna(times(table, column, settings)) if column.notna().any() else taken
 
 
 @dataclass

@@ -12,7 +12,7 @@ from visitbench_cohorts.sources.mimic.reports import latest_reports
 from visitbench_cohorts.sources.reader import UNITS, SourceData, missing
 from visitbench_cohorts.tables.categories import as_column
 from visitbench_cohorts.tables.codes import read_with_ids
-from visitbench_cohorts.tables.times import times
+from visitbench_cohorts.tables.times import StreamedTimes
 
 _TABLES = {DRUGS: "prescriptions", DIAGNOSES: "diagnoses_icd", PROCEDURES: "procedures_icd"}
 
@@ -58,9 +58,13 @@ class MimicReader(Mimic):
 
     def _drugs(self) -> pd.DataFrame:
         table = self.table("prescriptions")
-        dated = table.present("starttime", "startdate")[:1] if self.protocol == "clean" else []
-        rows = read_with_ids(table, "hadm_id", "ndc", *table.present("drug", "route"), *dated)
-        return rows.assign(time=times(table, rows.pop(dated[0]), self.settings) if dated else np.nan)
+        names = "hadm_id", "ndc", *table.present("drug", "route")
+        if self.protocol != "clean" or not (dated := table.present("starttime", "startdate")):
+            return read_with_ids(table, *names).assign(time=np.nan)
+        starts = StreamedTimes(dated[0])
+        rows = read_with_ids(table, *names, starts.name, sift=starts)
+        time = starts.read(table, rows.pop(starts.name), self.settings)
+        return rows.assign(time=time)
 
     def _codes(self, stream: str) -> pd.DataFrame:
         """They are coded for billing at discharge, so they date from then."""
