@@ -4,6 +4,8 @@ from pydantic import BaseModel
 
 from visitbench.core.names import ObjectiveName
 
+SIMULATED_CAVEAT = "Simulated patients: these results say nothing about real ones."
+
 
 class Step(BaseModel, frozen=True):
     """One filter: how many `unit` (rows, notes, visits, patients) it left, and how many it dropped."""

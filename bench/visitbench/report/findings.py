@@ -31,12 +31,8 @@ def findings(study: Study) -> str:
         return f"{place}, no model has finished a split."
     parts = [f"{place}, {best.title} has the highest {metric} of the single models, {_score(study, best)}."]
     if best.role == "control":
-        rival = study.best("baseline", "user", "ablation", "proposed")
-        parts += (
-            [f"It is a control; the best other model, {rival.title}, has {_score(study, rival)}."]
-            if rival
-            else []
-        )
+        if rival := study.best("baseline", "user", "ablation", "proposed"):
+            parts.append(f"It is a control; the best other model, {rival.title}, has {_score(study, rival)}.")
     elif control:
         parts.append(_lead(study, best, control))
     if ensemble := study.best("ensemble"):

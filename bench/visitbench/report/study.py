@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import Any
 
 from visitbench.core.names import NOTES
+from visitbench.core.summary import SIMULATED_CAVEAT
 from visitbench.core.words import counted, listed, slug, unique
 from visitbench.evaluation.comparisons import best_of
 from visitbench.evaluation.intervals import Sample
@@ -276,9 +277,7 @@ class Study:
         """The caveats without which a figure would mislead, wherever it is pasted."""
         return unique(
             [
-                "Simulated patients: these results say nothing about real ones."
-                if self.cohort.summary.simulated
-                else "",
+                SIMULATED_CAVEAT if self.cohort.summary.simulated else "",
                 _PUBLISHED_CAVEAT if self.run.protocol == "published" else "",
                 "Made by the rules of visitbench 0.1." if self.run.format < FORMAT else "",
                 self._shortfall(),

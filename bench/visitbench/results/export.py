@@ -80,8 +80,9 @@ def example_tables(results: Results) -> Iterator[pa.Table]:
     for record in results.run.cohorts:
         cohort = read_cohort(results.store, record.summary.digest)
         for number, digest in enumerate(record.rows):
+            split = read_split(results.store, digest)
             for role in ROLES:
-                rows = getattr(read_split(results.store, digest), role)
+                rows = getattr(split, role)
                 same = np.zeros(len(rows), np.int32)
                 columns = {
                     "cohort": _constant(record.name, same),

@@ -41,8 +41,9 @@ def flow(study: Study) -> Drawing:
     for row, step in enumerate(steps):
         _box(panel, _MIDDLE, row, f"{step.count:,} {step.unit} {step.name}")
         if step.dropped:
-            _line(panel, [_MIDDLE, _ASIDE], [row - 0.5 * bool(row)] * 2)
-            _box(panel, _ASIDE, row - 0.5 * bool(row), f"{step.dropped:,} {step.unit} dropped", "#f5f7f9")
+            between = max(row - 0.5, 0)
+            _line(panel, [_MIDDLE, _ASIDE], [between, between])
+            _box(panel, _ASIDE, between, f"{step.dropped:,} {step.unit} dropped", "#f5f7f9")
     for place, (role, side) in enumerate(zip(ROLES, SIDES, strict=True)):
         patients, examples = side_sizes(study.scores.data, getattr(split, role))
         x, fork = _MIDDLE + 0.24 * (place - 1), len(steps) - 0.35

@@ -7,6 +7,7 @@ import pandas as pd
 
 from visitbench.core.errors import InputError
 from visitbench.core.names import DRUGS, NOTES
+from visitbench.core.summary import SIMULATED_CAVEAT
 from visitbench_cohorts.sources import people
 from visitbench_cohorts.sources.reader import Reader
 from visitbench_cohorts.tables.attributes import typed
@@ -114,7 +115,7 @@ class Mimic(Reader):
         whole = all(size >= full.get(name, 0) for name, size in sizes.items())
         ledger.full_release = whole and not (fourth or ledger.simulated)
         if ledger.simulated:
-            ledger.caveats.append("Simulated patients: these results say nothing about real ones.")
+            ledger.caveats.append(SIMULATED_CAVEAT)
         elif not whole:
             ledger.caveats.append(f"This is not the full release of {ledger.source}.")
 
