@@ -4,12 +4,14 @@ import csv
 import io
 import re
 import weakref
-from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
 from functools import partial
 from itertools import islice
 from pathlib import Path
+from queue import Empty, SimpleQueue
 from threading import Event
+from typing import Any, TypeVar
 
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
@@ -17,6 +19,8 @@ from pyarrow import csv as arrow_csv
 from visitbench.core.errors import InputError
 from visitbench.core.limits import NOTE_LENGTH
 from visitbench_cohorts.tables.grid import HEADER_ROWS, Grid
+
+T = TypeVar("T")
 
 _SEPARATORS = ",;\t|"
 _BLOCK = 4 << 20
@@ -32,12 +36,14 @@ def _open(path: Path) -> pa.NativeFile:
 class _Marked(io.RawIOBase):
     """A stream with one more line. Arrow accepts a file that ends inside a quote, but the line is lost."""
 
-    def __init__(self, path: Path, quoted: bool, abandoned: Event, errors: list[Exception]) -> None:
-        self._path = path
+    def __init__(
+        self, file: pa.NativeFile, name: str, quoted: bool, abandoned: Event, errors: list[Exception]
+    ) -> None:
+        self._file = file
+        self._name = name
         self._quoted = quoted
         self._abandoned = abandoned
         self._errors = errors
-        self._stream = _open(path)
         self._ending = f"\n{_END}\n".encode()
 
     def readable(self) -> bool:
@@ -47,41 +53,52 @@ class _Marked(io.RawIOBase):
         if self._abandoned.is_set():
             return b""
         try:
-            block = self._stream.read(size)
+            block = self._file.read(size)
         except OSError as error:
             self._errors.append(error.with_traceback(None))  # A traceback would keep this stream alive.
             return b""
         if self._quoted and b'\\"' in block and re.search(_ESCAPED_QUOTE, block):
             advice = "Save it with doubled quotes, as R's write.csv and pandas do"
-            self._errors.append(
-                InputError(f"{self._path.name} puts a backslash before its quotes. {advice}.")
-            )
+            self._errors.append(InputError(f"{self._name} puts a backslash before its quotes. {advice}."))
             return b""
         room = size - len(block)
         ending, self._ending = self._ending[:room], self._ending[room:]
         return block + ending
 
 
-@contextmanager
-def _lent(path: Path, quoted: bool) -> Iterator[Callable[[], _Marked]]:
-    """Wait for Arrow to let go of the stream. Its thread reads ahead, and can hang Python's exit."""
-    abandoned, released = Event(), Event()
-    errors: list[Exception] = []
-    released.set()
+class _Loans:
+    """The Python objects that Arrow holds while it reads one file.
 
-    def lend() -> _Marked:
-        stream = _Marked(path, quoted, abandoned, errors)
-        released.clear()
-        weakref.finalize(stream, released.set)
-        return stream
+    Its thread reads ahead, and aborts the process if it still touches Python when Python exits. So the
+    reading ends only when Arrow has let go of them all.
+    """
 
-    try:
-        yield lend
-    finally:
-        abandoned.set()
-        released.wait(_RELEASE_SECONDS)
-        if errors:
-            raise errors[0]
+    def __init__(self, path: Path) -> None:
+        self._name = path.name
+        self._file = _open(path)
+        self._abandoned = Event()
+        self._errors: list[Exception] = []
+        self._lent: list[weakref.ref[Any]] = []
+        self._returned: SimpleQueue[object] = SimpleQueue()
+
+    def lend(self, thing: T) -> T:
+        # `put` is written in C, so Arrow's thread runs no more Python once it has been called.
+        self._lent.append(weakref.ref(thing, self._returned.put))
+        return thing
+
+    def stream(self, quoted: bool) -> pa.NativeFile:
+        """It is buffered, so that the blocks which Arrow keeps are its own copies."""
+        marked = self.lend(_Marked(self._file, self._name, quoted, self._abandoned, self._errors))
+        return pa.input_stream(marked, compression=None, buffer_size=_BLOCK)
+
+    def close(self) -> None:
+        self._abandoned.set()
+        with suppress(Empty):
+            for _ in self._lent:
+                self._returned.get(timeout=_RELEASE_SECONDS)
+        self._file.close()
+        if self._errors:
+            raise self._errors[0]
 
 
 @contextmanager
@@ -120,10 +137,10 @@ def _read(
         return "skip"
 
     names, wanted = list(map(str, range(width))), list(map(str, positions))
-    with _plain_errors(path), _lent(path, quoted) as stream:
+    with _plain_errors(path), closing(_Loans(path)) as loans:
         try:
             yield from arrow_csv.open_csv(
-                stream(),
+                loans.stream(quoted),
                 arrow_csv.ReadOptions(
                     use_threads=False, block_size=_BLOCK, skip_rows=lines, column_names=names
                 ),
@@ -132,7 +149,7 @@ def _read(
                     quote_char=quoted and '"',
                     newlines_in_values=True,
                     ignore_empty_lines=False,
-                    invalid_row_handler=on_odd_row,
+                    invalid_row_handler=loans.lend(partial(on_odd_row)),
                 ),
                 arrow_csv.ConvertOptions(
                     include_columns=wanted, column_types=dict.fromkeys(wanted, pa.string())
