@@ -28,7 +28,9 @@ class Tokens:
         self.counts, self.size = counts, int(counts.sum())
         self.real = to_device(real, device)
         self._cells = to_device(np.flatnonzero(real), device)
-        self._owners = to_device(np.repeat(np.arange(len(counts)), counts), device)
+
+    def first(self, visits: int) -> "Tokens":
+        return Tokens(self.counts[:visits], self.real.device)
 
     def pad(self, values: Tensor) -> Tensor:
         """(tokens, J, h) to (visits, J, largest visit, h)."""
@@ -38,23 +40,16 @@ class Tokens:
     def unpad(self, grid: Tensor) -> Tensor:
         return grid.transpose(1, 2).flatten(0, 1).index_select(0, self._cells)
 
-    def total(self, values: Tensor) -> Tensor:
-        """(tokens, J, h) to each visit's sum, (visits, J, h)."""
-        return values.new_zeros(len(self.counts), *values.shape[1:]).index_add_(0, self._owners, values)
 
-
-def attend(
-    asking: Tensor, askers: Tokens, answering: Tensor, values: Tensor, answerers: Tokens
-) -> tuple[Tensor, Tensor]:
-    """What each asking token gathers, (tokens, J, h), and the attention, (visits, J, askers, answerers)."""
+def attend(asking: Tensor, askers: Tokens, answering: Tensor, answerers: Tokens) -> Tensor:
+    """From (tokens, J, h) of both sides to the attention, (visits, J, askers, answerers)."""
     scores = askers.pad(asking * asking.shape[-1] ** -0.5) @ answerers.pad(answering).mT
-    attention = scores.where(answerers.real[:, None, None], -torch.inf).softmax(dim=-1)
-    return askers.unpad(attention @ answerers.pad(values)), attention
+    return scores.where(answerers.real[:, None, None], -torch.inf).softmax(dim=-1)
 
 
 def _by_table(projected: Tensor, visits: Tensor, drugs: Ragged, wanted: np.ndarray) -> tuple[Tensor, Tensor]:
     """Drugs have no positions, so the score of a pair is the same in every visit: one table for each head."""
-    query, key, value = projected.permute(1, 2, 0, 3)
+    query, key, value = projected.permute(1, 2, 0, 3).contiguous()
     scores = query * query.shape[-1] ** -0.5 @ key.mT  # (J, D, D)
     # A drug is always in its own visit, so centring on the diagonal keeps each normaliser above 1.
     own = scores.detach().diagonal(dim1=1, dim2=2).unsqueeze(-1)
@@ -72,8 +67,8 @@ def _by_visit(projected: Tensor, visits: Tensor, drugs: Ragged, wanted: np.ndarr
     """Attention within each visit, for when most of the table's pairs would never meet."""
     tokens = Tokens(drugs.lengths, visits.device)
     query, key, value = projected.index_select(0, to_device(drugs.values, visits.device)).unbind(1)
-    each, _ = attend(query, tokens, key, value, tokens)
-    return tokens.total(each), each.index_select(0, to_device(wanted, visits.device))
+    each = tokens.unpad(attend(query, tokens, key, tokens) @ tokens.pad(value))
+    return tokens.pad(each).sum(dim=2), each.index_select(0, to_device(wanted, visits.device))
 
 
 class VisitLevel(nn.Module):
@@ -107,16 +102,35 @@ class CrossVisit(nn.Module):
         self.current_value = Linear(width, width)
         self.merge = Linear(2 * width // heads, width // heads)
 
-    def forward(self, previous: Tensor, before: Tokens, current: Tensor, now: Tokens) -> tuple[Tensor, ...]:
-        """From (tokens, J, h) of both visits: ê and Ê of the current tokens, and the attention."""
-        previous, current, by_head = previous.flatten(1), current.flatten(1), (self.heads, -1)
-        query = self.query(previous).unflatten(1, by_head)  # Eq. 3
-        key = self.key(current).unflatten(1, by_head)  # Eq. 4
-        value = self.previous_value(previous).unflatten(1, by_head)  # Eq. 5
-        gathered, attention = attend(key, now, query, value, before)  # Eqs. 6-7: the keys take the softmax
-        own = self.current_value(current).unflatten(1, by_head)
-        merged = self.merge(torch.cat([gathered, own], dim=-1).flatten(0, 1))  # Eq. 8
-        return gathered, merged.view_as(own), attention
+    def attention(self, previous: Tensor, before: Tokens, current: Tensor, now: Tokens) -> Tensor:
+        """Eqs. 3, 4 and 6, from (tokens, J, h) of both visits. The keys take the softmax."""
+        return attend(_across_heads(self.key, current), now, _across_heads(self.query, previous), before)
+
+    def each(
+        self, attention: Tensor, previous: Tensor, before: Tokens, current: Tensor, now: Tokens
+    ) -> Tensor:
+        """Ê of each current token, (tokens, J, h)."""
+        value = _across_heads(self.previous_value, previous)  # Eq. 5
+        return self._merged(now.unpad(attention @ before.pad(value)), current)  # Eq. 7
+
+    def means(self, read: Tensor, current: Tensor) -> tuple[Tensor, Tensor]:
+        """The means of ê and Ê over each visit's drugs, (visits, J, h). Both are linear in the tokens.
+
+        `read` is the earlier visit's tokens under each head's mean attention, (visits, J, d), and `current`
+        is the mean of E.
+        """
+        weight = self.previous_value.weight.unflatten(0, (self.heads, -1))
+        gathered = torch.einsum("vjd,jhd->vjh", read, weight) + self.previous_value.bias.view(self.heads, -1)
+        return gathered, self._merged(gathered, current)
+
+    def _merged(self, gathered: Tensor, current: Tensor) -> Tensor:
+        """Eq. 8."""
+        both = torch.cat([gathered, _across_heads(self.current_value, current)], dim=-1)
+        return self.merge(both.flatten(0, 1)).view_as(current)
+
+
+def _across_heads(layer: Linear, values: Tensor) -> Tensor:
+    return layer(values.flatten(1)).view_as(values)
 
 
 @dataclass(frozen=True)
@@ -154,16 +168,36 @@ class PathEncoder(nn.Module):
         linked = examples < sum(sizes[1:2])
         visit_level, each = self.visit_level(embedded, visits, drugs, np.flatnonzero(linked[drugs.owners]))
 
-        cross_visit = [visit_level[: sizes[0]]]
-        merged = [visit_level[: sizes[0]]]
-        attention = []
-        counts = [drugs.lengths[linked & (steps == step)] for step in range(len(sizes))]
-        previous, *later = each.split([int(count.sum()) for count in counts])
-        for step, current in enumerate(later, 1):
-            before = Tokens(counts[step - 1][: sizes[step]], device)
-            now = Tokens(counts[step], device)
-            gathered, previous, weights = self.cross_visit(previous[: before.size], before, current, now)
-            cross_visit.append(now.total(gathered))
-            merged.append(now.total(previous))
+        first, later = visit_level.tensor_split([sizes[0]])
+        if len(sizes) == 1:
+            return Paths(visits @ embedded, first, first, first, [])
+
+        tokens = [Tokens(drugs.lengths[linked & (steps == step)], device) for step in range(len(sizes))]
+        attention, read = self._follow(each, tokens)
+        counts = visits[sizes[0] :].sum(dim=1)[:, None, None]
+        gathered, merged = (
+            torch.cat([first, counts * mean]) for mean in self.cross_visit.means(read, later / counts)
+        )
+        return Paths(visits @ embedded, visit_level, gathered, merged, attention)
+
+    def _follow(self, each: Tensor, tokens: list[Tokens]) -> tuple[list[Tensor], Tensor]:
+        """The attention of each time step after the first, and what `CrossVisit.means` needs of it."""
+        attention, read = [], []
+        previous, *later = each.split([step.size for step in tokens])
+        before = tokens[0]
+        for step, (current, now) in enumerate(zip(later, tokens[1:], strict=True), 1):
+            weights = self.cross_visit.attention(previous, before, current, now)
             attention.append(weights)
-        return Paths(visits @ embedded, visit_level, torch.cat(cross_visit), torch.cat(merged), attention)
+            shares = now.real / now.real.sum(dim=1, keepdim=True, dtype=weights.dtype)
+            received = (weights * shares[:, None, :, None]).sum(dim=2)  # (visits, J, earlier tokens)
+            read.append(received @ before.pad(previous).transpose(1, 2).flatten(2))
+            if step + 1 < len(tokens):
+                # Only a visit that another follows needs Ê of each token. Those come first.
+                followed = len(tokens[step + 1].counts)
+                before, now = before.first(followed), now.first(followed)
+                weights = weights[:followed, :, : now.counts.max(), : before.counts.max()]
+                previous = self.cross_visit.each(
+                    weights, previous[: before.size], before, current[: now.size], now
+                )
+                before = now
+        return attention, torch.cat(read)
