@@ -9,13 +9,28 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from tests.harness import QUICK, bench, fits, rows, sweep
-from tests.stand_ins import Quick
+from tests.stand_ins import Quick, QuickConfig
+from visitbench.core.model import Footprint
 
 
 class Roomy(Quick):
     """Enough combinations for a full Optuna search."""
 
     space = Quick.space | {"noise": tuple(step / 20 for step in range(1, 11))}
+
+
+class SizedConfig(QuickConfig, frozen=True):
+    heavy: bool = False
+
+
+class Sized(Quick):
+    """One class for both kinds of trial, so that they share workers, as the built-in models do."""
+
+    config: SizedConfig
+
+    @classmethod
+    def footprint(cls, config):
+        return Footprint(cost=100 if config.heavy else 50, heavy=config.heavy)
 
 
 def _run(folder: Path, patients: int, out: str, *options: object, **env: object) -> float:
@@ -42,8 +57,8 @@ def busy(folder: Path, trials: int = 1000, slots: int = 8) -> None:
 def cards(folder: Path, gpus: int = 8) -> None:
     """As in `mimic_full`, forty searches that need whole cards hold most of the work."""
     (folder / "cards-log").mkdir()
-    heavy = [f"tests.stand_ins:Heavy[pause={3 + step / 10}]" for step in range(8)]
-    light = [f"tests.stand_ins:Slow[pause={0.3 + step / 100:.2f}]" for step in range(16)]
+    heavy = [f"tests.speed.sweep:Sized[heavy=true,pause={3 + step / 10}]" for step in range(8)]
+    light = [f"tests.speed.sweep:Sized[pause={0.3 + step / 100:.2f}]" for step in range(16)]
     options = ["--models", ",".join([*heavy, *light, "popularity"]), "--search", "greedy", "--splits", 5]
     options += ["--gpus", gpus, "--cpus", 2 * gpus]
     _run(folder, 50, "cards", *options, BENCH_LOGICAL_RESOURCES=1, FIT_LOG=folder / "cards-log")
