@@ -2,6 +2,7 @@
 
 from typing import Any, ClassVar
 
+from visitbench.core.examples import Examples
 from visitbench.core.model import Footprint, Model
 
 
@@ -12,3 +13,8 @@ class CpuModel(Model):
     @classmethod
     def footprint(cls, config: Any) -> Footprint:
         return Footprint(cost=cls.cost, gpu=False)
+
+    @classmethod
+    def stored_bytes(cls, config: Any, cohort: Examples) -> int:
+        """A number for each label."""
+        return 8 * len(cohort.schema.labels)

@@ -17,14 +17,14 @@ from torch import Tensor, nn
 from visitbench.core.context import Context
 from visitbench.core.examples import Examples
 from visitbench.core.explanation import WordWeights
-from visitbench.core.model import Footprint, Space
 from visitbench.core.notes import Notes
 from visitbench.core.schema import Schema
 from visitbench.layers.losses import base_rate_logits, bce
 from visitbench.layers.packing import Packing
 from visitbench.layers.pooling import MatchAttention, mean_pool
-from visitbench.text.bert import Bert, BertConfig, bert_encoder, bert_footprint, bert_space, load_libraries
-from visitbench.text.notes import NoteBatch, NoteNetwork, keep_scale
+from visitbench.text.bert import Bert, BertConfig, bert_encoder
+from visitbench.text.bert_network import OnBert
+from visitbench.text.notes import NoteBatch, keep_scale
 from visitbench_models.dslam_history import History
 
 
@@ -93,7 +93,7 @@ class Posterior(nn.Module):
         return Gaussian(torch.cat(means[1:]), self.fc7(torch.cat(combined)))
 
 
-class Dslam(NoteNetwork):
+class Dslam(OnBert):
     config: DslamConfig
     encoder: Bert
     space = {"lr": (1e-5, 3e-5, 1e-4), "kl_weight": (1e-5, 1e-4, 1e-3, 1e-2), "dropout": (0.1, 0.3, 0.5)}
@@ -155,16 +155,3 @@ class Dslam(NoteNetwork):
         tokens = (self.read(table, np.array([row]), attention)[0].cpu().numpy() for row in notes.rows)
         words, weights = zip(*map(self.encoder.words, notes, tokens), strict=True)
         return WordWeights(list(words), list(weights))
-
-    @classmethod
-    def warm_up(cls, config: DslamConfig) -> None:
-        super().warm_up(config)
-        load_libraries(config)
-
-    @classmethod
-    def searched(cls, config: DslamConfig, schema: Schema) -> Space:
-        return bert_space(cls.space, config)
-
-    @classmethod
-    def footprint(cls, config: DslamConfig) -> Footprint:
-        return bert_footprint(config)

@@ -6,9 +6,11 @@ import torch
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
+from visitbench.layers.memory import release_freed_memory
 from visitbench.text.notes import keep_scale
 
-_KEPT_RUNS = 32
+_BLOCK = 32
+_KEPT_RUNS = 16
 """Longer backward runs are repeated for the gradient, or memory would grow with the square of the visits."""
 
 
@@ -37,12 +39,19 @@ class History(nn.Module):
             nonlocal state
             given.append(latest)
             state = self.forwards(latest, None if state is None else state[: len(latest)])
-            if len(given) <= _KEPT_RUNS:
+            if len(given) <= _KEPT_RUNS or not latest.requires_grad:
                 return (state + self._backwards(*given)) / 2
-            return (state + checkpoint(self._backwards, *given, use_reentrant=False)) / 2
+            # The other kind of checkpoint would keep a graph node for every step of every run.
+            return (state + checkpoint(self._backwards, *given, use_reentrant=True)) / 2
 
         return summarise
 
     def _backwards(self, *given: Tensor) -> Tensor:
-        newest_first = torch.stack([states[: len(given[-1])] for states in reversed(given)])
-        return self.backwards(newest_first)[1][0]
+        """In blocks, since tensors that grow at every visit never fit the memory that the last ones freed."""
+        if len(given) % _BLOCK == 0:
+            release_freed_memory()
+        newest_first = [states[: len(given[-1])] for states in reversed(given)]
+        state = given[-1].new_zeros(1, *given[-1].shape)
+        for start in range(0, len(given), _BLOCK):
+            _, state = self.backwards(torch.stack(newest_first[start : start + _BLOCK]), state)
+        return state[0]

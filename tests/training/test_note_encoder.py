@@ -18,7 +18,8 @@ from visitbench.core.errors import InputError
 from visitbench.core.notes import Notes
 from visitbench.layers.chunks import padded
 from visitbench.text import bert, pretrained
-from visitbench.text.bert import BertConfig, bert_encoder, bert_footprint
+from visitbench.text.bert import BertConfig, bert_encoder
+from visitbench.text.bert_network import OnBert
 from visitbench.text.pretrained import find_encoder
 
 EXAMPLES = examples_of(random_texts([2, 4, 1, 3]))
@@ -93,7 +94,7 @@ def test_an_encoder_that_cannot_be_had_is_one_clear_error(name, monkeypatch):
 
     monkeypatch.setattr(huggingface_hub, "snapshot_download", refuse)
     with pytest.raises(InputError, match=f"'{name}'.*--set encoder=NAME_OR_FOLDER"):
-        bert_footprint(BertConfig(encoder=name))
+        OnBert.footprint(BertConfig(encoder=name))
 
 
 @pytest.mark.parametrize(
@@ -104,7 +105,7 @@ def test_a_folder_that_lacks_a_file_says_which(file, named, copy):
     (copy / "tokenizer.json").unlink(missing_ok=True)
     (copy / file).unlink()
     with pytest.raises(InputError, match=f"has no .*{named}"):
-        bert_footprint(BertConfig(encoder=str(copy)))
+        OnBert.footprint(BertConfig(encoder=str(copy)))
 
 
 def test_missing_weights_are_never_replaced_by_random_ones(copy):
@@ -146,7 +147,7 @@ def test_an_old_checkpoint_with_transposed_weights_trains_as_a_new_one_does(smal
 def test_weights_that_cannot_be_loaded_are_refused_while_planning(copy):
     (copy / "model.safetensors").write_bytes(b"cut off")
     with pytest.raises(InputError, match="cannot load its files"):
-        bert_footprint(BertConfig(encoder=str(copy)))
+        OnBert.footprint(BertConfig(encoder=str(copy)))
 
 
 def test_planning_imports_no_slow_library(small_encoder):

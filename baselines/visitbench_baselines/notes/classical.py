@@ -2,6 +2,7 @@
 
 import importlib
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from pydantic import Field
@@ -12,7 +13,9 @@ from visitbench.core.model import Config
 from visitbench.core.schema import Schema
 from visitbench_baselines.cpu_model import CpuModel
 from visitbench_baselines.notes.linear import OneVsRest
-from visitbench_baselines.notes.word2vec import MeanVectors, Word2vecConfig
+from visitbench_baselines.notes.word2vec import MeanVectors, Word2vecConfig, vector_bytes
+
+_TREE_BYTES = 2_500
 
 
 class _OnMeanVectors(CpuModel):
@@ -37,6 +40,10 @@ class _OnMeanVectors(CpuModel):
     def load(self, folder: Path, context: Context) -> None:
         self.context = context
         self.vectors.load(folder)
+
+    @classmethod
+    def stored_bytes(cls, config: Any, cohort: Examples) -> int:
+        return vector_bytes(config, cohort.notes)
 
 
 class SvmConfig(Word2vecConfig, frozen=True):
@@ -116,3 +123,7 @@ class Xgboost(_OnMeanVectors):
 
         super().load(folder, context)
         self.booster = xgboost.Booster(model_file=folder / "trees.json")
+
+    @classmethod
+    def stored_bytes(cls, config: XgboostConfig, cohort: Examples) -> int:
+        return super().stored_bytes(config, cohort) + _TREE_BYTES * config.trees * len(cohort.schema.labels)

@@ -20,6 +20,7 @@ from visitbench.core.notes import Notes
 from visitbench.training.features import multi_hot
 from visitbench_baselines.cpu_model import CpuModel
 from visitbench_baselines.notes.linear import OneVsRest
+from visitbench_baselines.notes.word2vec import vocabulary_size
 
 _TOKEN = re.compile(r"\w+|[^\w\s]")
 
@@ -99,6 +100,11 @@ class Tfidf(CpuModel):
         idf = json.loads((folder / "idf.json").read_bytes())
         self.vectorizer, self.rule = _vectorizer(list(idf)), OneVsRest.load(folder)
         self.vectorizer.idf_ = np.array([*idf.values()])
+
+    @classmethod
+    def stored_bytes(cls, config: TfidfConfig, cohort: Examples) -> int:
+        """Each word has a weight for each label, and a line of `idf.json`."""
+        return vocabulary_size(cohort.notes) * (8 * len(cohort.schema.labels) + 32)
 
 
 class TfidfHistory(Tfidf):

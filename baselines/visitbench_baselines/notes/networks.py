@@ -15,12 +15,13 @@ from visitbench.core.model import Footprint, Space, without
 from visitbench.core.schema import Schema
 from visitbench.layers.chunks import Budget
 from visitbench.layers.losses import base_rate_logits
-from visitbench.text.bert import BertConfig, bert_encoder, bert_footprint, bert_space, load_libraries
+from visitbench.text.bert import BertConfig, bert_encoder
+from visitbench.text.bert_network import OnBert
 from visitbench.text.notes import NoteBatch, NoteConfig, NoteNetwork, keep_scale, note_footprint
 from visitbench.text.tokens import TokenEncoder
 from visitbench_baselines.notes.poolings import Mean, PerLabel, SelfAttention
 from visitbench_baselines.notes.visits import Dipole, ForwardGru, PrefixRetain
-from visitbench_baselines.notes.word2vec import MeanVectors, Word2vecConfig, WordEmbedding
+from visitbench_baselines.notes.word2vec import MeanVectors, Word2vecConfig, WordEmbedding, vector_bytes
 
 _VISIT_MODELS: Mapping[str, Callable[[int], nn.Module]] = {
     "gru": ForwardGru,
@@ -94,27 +95,19 @@ class Word2vecNetwork(_Composed):
         own = note_footprint(config, weights_per_token=(convolved + 1) * config.width)
         return replace(own, weight_bytes=own.weight_bytes + 8 * _TYPICAL_VOCABULARY * config.vector_size)
 
+    @classmethod
+    def stored_bytes(cls, config: Word2vecNetworkConfig, cohort: Examples) -> int:
+        copies = 1 if config.pooling == "mean" else 2  # The second is the trained embedding.
+        return super().stored_bytes(config, cohort) + copies * vector_bytes(config, cohort.notes)
+
 
 class BertNetworkConfig(BertConfig, ComposedConfig, frozen=True):
     pass
 
 
-class BertNetwork(_Composed):
+class BertNetwork(OnBert, _Composed):
     config: BertNetworkConfig
     space = {"lr": (1e-5, 3e-5, 1e-4), "width": (128, 384), "dropout": (0.1, 0.3, 0.5)}
 
     def __init__(self, config: BertNetworkConfig, schema: Schema) -> None:
         super().__init__(config, schema, bert_encoder(config, averaged=config.pooling == "mean"))
-
-    @classmethod
-    def warm_up(cls, config: BertNetworkConfig) -> None:
-        super().warm_up(config)
-        load_libraries(config)
-
-    @classmethod
-    def searched(cls, config: BertNetworkConfig, schema: Schema) -> Space:
-        return bert_space(super().searched(config, schema), config)
-
-    @classmethod
-    def footprint(cls, config: BertNetworkConfig) -> Footprint:
-        return bert_footprint(config)

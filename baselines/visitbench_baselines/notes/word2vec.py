@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import json
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +25,7 @@ from visitbench.core.ragged import Ragged
 from visitbench.text.tokens import TokenEncoder, shared_name, shared_tokens
 
 _WORD = re.compile(r"[^\W_]+")
+_SAMPLED_NOTES = 200
 
 
 class Word2vecConfig(Config, frozen=True):
@@ -47,6 +50,18 @@ class _Sentences:
 
 def _words(text: str) -> list[str]:
     return _WORD.findall(text.lower())
+
+
+def vocabulary_size(notes: Notes, min_count: int = 1) -> int:
+    """Estimated from a sample, by Heaps' law: it grows with the square root of the amount of text."""
+    stride = len(notes) // _SAMPLED_NOTES + 1
+    sample = notes.take(np.arange(0, len(notes), stride))
+    counts = Counter(chain.from_iterable(_Sentences(sample)))
+    return round(sum(count >= min_count for count in counts.values()) * stride**0.5)
+
+
+def vector_bytes(config: Word2vecConfig, notes: Notes) -> int:
+    return 4 * config.vector_size * vocabulary_size(notes, config.min_count)
 
 
 @dataclass(frozen=True, eq=False)

@@ -23,6 +23,7 @@ from visitbench_baselines.cpu_model import CpuModel
 _FOLDS = 5
 _PRIOR_EXAMPLES = 30
 _REGRESSED_CODES, _RIDGE = 1000, 300.0
+_TREES_BYTES = 300_000
 _PAIRS = 400_000
 """About how many false pairs are drawn to train on. They are weighted to stand for the rest."""
 _FEATURES = 32
@@ -166,6 +167,11 @@ class Boosting(CpuModel):
     @classmethod
     def warm_up(cls, config: Any) -> None:
         importlib.import_module("xgboost")
+
+    @classmethod
+    def stored_bytes(cls, config: Any, cohort: Examples) -> int:
+        views = 2 * sum(map(len, cohort.schema.streams.values()))
+        return _TREES_BYTES + 4 * len(cohort.schema.labels) * (views + min(views, _REGRESSED_CODES))
 
 
 def _edges(values: np.ndarray, categories: tuple[str, ...] | None) -> np.ndarray:

@@ -85,3 +85,9 @@ class Knn(CpuModel):
     @classmethod
     def searched(cls, config: Any, schema: Schema) -> Space:
         return without(cls.space, [] if _uses_own(schema) else ["own_share"])
+
+    @classmethod
+    def stored_bytes(cls, config: Any, cohort: Examples) -> int:
+        """It keeps the training examples' codes and targets, less the codes that a history repeats."""
+        codes = sum(codes.lengths[cohort.history.values].sum() for codes in cohort.codes.values())
+        return int(8 * (codes + len(cohort.known_targets.values)))

@@ -111,5 +111,6 @@ class Logistic(CpuModel):
         return without(cls.space, [] if schema.has("drug_labels") else ["own_penalty"])
 
     @classmethod
-    def stored_bytes(cls, config: LogisticConfig, schema: Schema) -> int:
+    def stored_bytes(cls, config: LogisticConfig, cohort: Examples) -> int:
+        schema = cohort.schema
         return 4 * len(schema.labels) * (2 * sum(map(len, schema.streams.values())) + attribute_width(schema))

@@ -32,6 +32,7 @@ _PLANNING = frozenset(
         "cost",
         "rungs",
         "stored_bytes",
+        "cached_bytes",
         "warm_up",
         "explain",
         "task",

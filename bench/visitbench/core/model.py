@@ -117,9 +117,14 @@ class Model(ABC):
         return Footprint()
 
     @classmethod
-    def stored_bytes(cls, config: Any, schema: Schema) -> int:
-        """About what `save` writes for this cohort."""
+    def stored_bytes(cls, config: Any, cohort: Examples) -> int:
+        """About what `save` writes. Only estimates of disk space use it."""
         return cls.footprint(config).weight_bytes
+
+    @classmethod
+    def cached_bytes(cls, config: Any, cohort: Examples) -> dict[str, int]:
+        """About what it adds through `Context.shared`, under names that models which share it agree on."""
+        return {}
 
     @classmethod
     def config_class(cls) -> type[Config]:

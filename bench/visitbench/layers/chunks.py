@@ -11,10 +11,12 @@ from torch import Tensor
 from torch.utils.checkpoint import checkpoint
 
 from visitbench.core.ragged import Ragged
+from visitbench.layers.memory import release_freed_memory
 from visitbench.layers.transfer import to_device
 
 _CPU_BYTES = 2**30
 _GPU_SHARE = 0.4
+_CHUNKS_BETWEEN_RELEASES = 16
 
 
 @dataclass(frozen=True)
@@ -76,7 +78,9 @@ def map_rows(
     # The last chunks are the ones kept, as the backward pass frees them before it repeats any other.
     remaining = sum(len(chunk) * lengths[chunk[0]] for chunk in chunks)
     results = []
-    for chunk in chunks:
+    for number, chunk in enumerate(chunks, 1):
+        if number % _CHUNKS_BETWEEN_RELEASES == 0:
+            release_freed_memory()
         repeated = remaining > budget.kept and torch.is_grad_enabled()
         results.append(
             checkpoint(run, chunk, anchor, use_reentrant=False) if repeated else run(chunk, anchor)

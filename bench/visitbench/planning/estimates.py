@@ -2,20 +2,20 @@
 
 import time
 from collections import defaultdict
-from functools import cache
+from itertools import groupby
 from statistics import median
 
 from visitbench.core.model import load_model_class
 from visitbench.core.names import NOTES
 from visitbench.planning.planner import Planner
 from visitbench.planning.search import Search
-from visitbench.store.cohorts import read_cohort, read_split
+from visitbench.store.cohorts import read_cohort, read_examples, read_split
 from visitbench.store.progress import Tally, count_trials
 from visitbench.store.store import Store
 
 _CHECKPOINT_COPIES = 4
 """The current and best weights, and Adam's two moments."""
-_RECORD_BYTES = 6_000
+_RECORD_BYTES = 3_000
 _WORKER_BYTES, _NOTES_BYTES = 600_000_000, 1_200_000_000
 _STORING_SECONDS = 0.2
 
@@ -73,44 +73,46 @@ def _prediction_bytes(search: Search, store: Store) -> int:
     return 4 * (len(split.valid) + len(split.test)) * search.cohort.summary.labels
 
 
-def _leaders(planner: Planner, search: Search, trials: int) -> float:
+def _leaders(search: Search, trials: int) -> float:
     """How many of a search's trials will keep their predictions. The k-th leads about once in k."""
-    finishing = (
-        min(trials, 3)
-        if planner.run.search == "halving" and load_model_class(search.first.model).rungs
-        else trials
-    )
+    finishing = min(trials, 3) if search.rungs else trials
     return sum(1 / place for place in range(1, finishing + 1))
+
+
+def _model_bytes(search: Search, store: Store) -> tuple[int, dict[str, int]]:
+    """What one trial saves of its model, and what the model adds to the cache."""
+    model_class = load_model_class(search.first.model)
+    config = model_class.config_class()(**search.first.config)
+    examples = read_examples(store, search.first.cohort, search.first.inputs)
+    try:
+        return model_class.stored_bytes(config, examples), model_class.cached_bytes(config, examples)
+    except Exception:  # A model that cannot be built fails its own trials, and no more.
+        return search.footprint.weight_bytes, {}
 
 
 def bytes_needed(planner: Planner, slots: int) -> tuple[int, int]:
     """What the trials to do will leave on disk, and what checkpoints take besides while they run."""
-    store, kept, checkpoints = planner.store, 0.0, [0]
-
-    @cache
-    def weights(cohort: str, model: str) -> int:
-        search = next(s for s in planner.searches if (s.record.cohort, s.record.model) == (cohort, model))
-        model_class = load_model_class(search.first.model)
-        schema = read_cohort(store, search.first.cohort).schema
-        try:
-            return model_class.stored_bytes(
-                model_class.config_class()(**search.first.config), schema.reading(search.first.inputs)
-            )
-        except Exception:  # A model that cannot be built fails its own trials, and no more.
-            return search.footprint.weight_bytes
-
-    for search in planner.searches:
-        counts = tally(planner, [search])
-        if counts.left:
-            size = weights(search.record.cohort, search.record.model)
-            leading = _leaders(planner, search, counts.done + counts.left) - _leaders(
-                planner, search, counts.done
-            )
-            kept += leading * _prediction_bytes(search, store) + counts.left * _RECORD_BYTES
-            kept += 0 if counts.done else size
-            paused = counts.left if planner.run.search == "halving" else 1
-            checkpoints.append(_CHECKPOINT_COPIES * size * paused)
-    return round(kept), sum(sorted(checkpoints)[-slots:])
+    kept, checkpoints = 0.0, [0]
+    cached: dict[tuple[str, str], int] = {}
+    by_model = groupby(planner.searches, lambda search: (search.record.cohort, search.record.model))
+    for (cohort, _), group in by_model:
+        searches = list(group)
+        whole = tally(planner, searches)
+        if not whole.left:
+            continue
+        weights, shared = _model_bytes(searches[0], planner.store)
+        for name, size in shared.items():
+            # Any finished trial that reads it has already written it.
+            cached[cohort, name] = 0 if whole.done else cached.get((cohort, name), size)
+        for search in searches:
+            counts = tally(planner, [search])
+            if counts.left:
+                leading = _leaders(search, counts.done + counts.left) - _leaders(search, counts.done)
+                kept += leading * _prediction_bytes(search, planner.store) + counts.left * _RECORD_BYTES
+                kept += 0 if counts.done else weights
+                paused = counts.left if search.rungs else 1
+                checkpoints.append(_CHECKPOINT_COPIES * weights * paused)
+    return round(kept) + sum(cached.values()), sum(sorted(checkpoints)[-slots:])
 
 
 def memory_needed(search: Search, store: Store) -> int:

@@ -41,14 +41,14 @@ class Search:
             self._footprint(entrant.config | {"encoder": encoder})
         budget = min(run.trials, most_trials(run.search, entrant.space))
         self.first = self._spec(entrant.config)
-        rungs = self._rungs() if run.search == "halving" else []
-        course = [self.first.key, run.search, list(entrant.space.items()), budget, batch, rungs]
+        self.rungs = self._rungs() if run.search == "halving" else []
+        course = [self.first.key, run.search, list(entrant.space.items()), budget, batch, self.rungs]
         self.record = SearchRecord(
             cohort=cohort.name, model=entrant.name, split=split, identity=digest_of(course), expected=budget
         )
         if run.search == "halving":
             self._steps = halving(
-                drawn(entrant.config, entrant.space, self.first.seed, budget, self._allowed), rungs
+                drawn(entrant.config, entrant.space, self.first.seed, budget, self._allowed), self.rungs
             )
         else:
             self._steps = start_search(run.search, entrant.config, entrant.space, self.first.seed, batch)

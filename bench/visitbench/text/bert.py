@@ -19,13 +19,12 @@ from torch.utils.checkpoint import checkpoint
 from visitbench.core.context import Context
 from visitbench.core.errors import InputError
 from visitbench.core.files import write_text
-from visitbench.core.model import Footprint, Space
 from visitbench.core.notes import Corpus, Notes
 from visitbench.core.ragged import Ragged, spans
 from visitbench.layers.chunks import Budget, by_length, padded
 from visitbench.layers.kernels import Dropout
 from visitbench.layers.transfer import to_device
-from visitbench.text.notes import NoteConfig, mixed_precision, note_footprint, uses_bf16
+from visitbench.text.notes import NoteConfig, mixed_precision, uses_bf16
 from visitbench.text.pretrained import Pretrained, find_encoder, unusable
 from visitbench.text.tokens import (
     TokenEncoder,
@@ -37,7 +36,7 @@ from visitbench.text.tokens import (
 
 # cuDNN's attention plans afresh for every new shape, and chunks seldom repeat one.
 _ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
-_FROZEN_RATE, _FROZEN_RATES = 1e-3, (1e-4, 3e-4, 1e-3, 3e-3)
+_FROZEN_RATE = 1e-3
 _NOTES_AT_ONCE = 64
 QUICKER_LAYERS = {nn.Linear: TokenLinear, nn.Dropout: Dropout}
 """Subclasses with the same weights and mathematics, which an encoder's own layers are turned into."""
@@ -205,26 +204,8 @@ def load_libraries(config: BertConfig) -> None:
             transformers.MODEL_MAPPING[type(transformers.AutoConfig.from_pretrained(encoder.folder))]
 
 
-def bert_space(space: Space, config: BertConfig) -> Space:
-    return {**space, "lr": _FROZEN_RATES} if config.frozen else space
-
-
-def bert_footprint(config: BertConfig) -> Footprint:
-    """Fetches the encoder if need be, and raises `InputError` if it cannot be had."""
-    encoder = find_encoder(config.encoder)
-    _check(encoder)
-    head = note_footprint(config, weights_per_token=10 * encoder.width * config.width)
-    tuned = note_footprint(config, weights_per_token=12 * encoder.layers * encoder.width**2)
-    return Footprint(
-        cost=head.cost + (0 if config.frozen else tuned.cost),
-        heavy=True,
-        weight_bytes=head.weight_bytes + (0 if config.frozen else encoder.weight_bytes),
-        revision=encoder.revision,
-    )
-
-
 @cache
-def _check(encoder: Pretrained) -> None:
+def check_encoder(encoder: Pretrained) -> None:
     """Load it once, so that files that cannot be used are refused before any trial starts."""
     passed = (
         user_cache_path("visitbench")

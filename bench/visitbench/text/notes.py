@@ -18,7 +18,6 @@ from visitbench.core.context import Context
 from visitbench.core.examples import Examples
 from visitbench.core.model import Footprint
 from visitbench.core.ragged import Ragged, spans
-from visitbench.core.schema import Schema
 from visitbench.layers.chunks import Budget, map_rows
 from visitbench.layers.losses import bce
 from visitbench.layers.packing import Packing, pack_rows
@@ -143,7 +142,10 @@ class NoteNetwork(Network):
         return NoteBatcher(examples, self.encoder.table(examples.notes.corpus, self.context), self.device)
 
     def read(self, table: Ragged, rows: np.ndarray, pooling: Pooling) -> Tensor:
-        """Encode and pool these texts, in chunks of similar length. Only pooled results pile up."""
+        """Encode and pool these texts, in chunks of similar length. Only pooled results pile up.
+
+        A text that comes several times, as in the overlapping histories of a long record, is read once.
+        """
 
         def pooled(values: np.ndarray, real: np.ndarray) -> Tensor:
             mask = to_device(real, self.device)
@@ -152,7 +154,8 @@ class NoteNetwork(Network):
 
         pooling_bytes = 16 * (self.encoder.width + self.config.width + len(self.schema.descriptions))
         budget = Budget.of(self.device, self.parts, self.encoder.activation_bytes + pooling_bytes)
-        return map_rows(pooled, table, rows, budget)
+        distinct, places = np.unique(rows, return_inverse=True)
+        return map_rows(pooled, table, distinct, budget).index_select(0, to_device(places, self.device))
 
     def loss(self, batch: NoteBatch, targets: Tensor) -> Tensor:
         return batch.mean(bce(self(batch), targets))
@@ -168,11 +171,6 @@ class NoteNetwork(Network):
     def load(self, folder: Path, context: Context) -> None:
         self.encoder.load(folder)
         super().load(folder, context)
-
-    @classmethod
-    def stored_bytes(cls, config: Any, schema: Schema) -> int:
-        """Building one would load its encoder."""
-        return cls.footprint(config).weight_bytes
 
 
 def keep_scale(*weights: Tensor, gain: float = 1.0) -> None:

@@ -14,10 +14,9 @@ from torch import Tensor, nn
 from visitbench.core.context import Context
 from visitbench.core.examples import Examples
 from visitbench.core.model import Footprint, Model
-from visitbench.core.schema import Schema
+from visitbench.layers.memory import tune_memory
 from visitbench.training import loop
 from visitbench.training.config import NetworkConfig
-from visitbench.training.memory import tune_memory
 from visitbench.training.protocols import Batcher
 
 
@@ -84,8 +83,8 @@ class Network(Model, nn.Module):
         torch.optim.Adam([torch.zeros(1, requires_grad=True)]).step()
 
     @classmethod
-    def stored_bytes(cls, config: Any, schema: Schema) -> int:
-        return sum(value.nbytes for value in cls(config, schema).state_dict().values())
+    def stored_bytes(cls, config: Any, cohort: Examples) -> int:
+        return sum(value.nbytes for value in cls(config, cohort.schema).state_dict().values())
 
     @classmethod
     def footprint(cls, config: Any) -> Footprint:
