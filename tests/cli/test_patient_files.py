@@ -59,6 +59,14 @@ def test_unknown_drugs_are_counted_and_ids_stay_text(cli, tmp_path):
     )
 
 
+def test_explain_replaces_its_own_page_and_no_other(cli, out, tmp_path):
+    command = "explain", "--suite", "demo", "--out", out, "--model", "arci", "--to"
+    (tmp_path / "mine.html").write_text("<title>My page</title>")
+    assert "overwrite" in cli(*command, "mine.html", status=2)
+    assert (tmp_path / "mine.html").read_text() == "<title>My page</title>"
+    assert "Wrote" in cli(*command, "one.html") and "Wrote" in cli(*command, "one.html")
+
+
 @pytest.mark.parametrize("model", ["arci", "dslam"])
 def test_explain_writes_a_private_page(cli, out, tmp_path, model):
     cli("explain", "--suite", "demo", "--out", out, "--model", model, "--to", "one.html")

@@ -15,6 +15,7 @@ from visitbench.results.outputs import FORMULA
 from visitbench.store.store import Store
 
 SUFFIXES = (".csv", ".parquet")
+_OWN_TITLE = " · visitbench</title>".encode()
 _OWN_COLUMNS = (
     "cohort model split patient_id visit_id label score truth",
     "cohort split role patient_id visit_id",
@@ -39,15 +40,15 @@ def private_target(store: Store, path: Path, suffixes: tuple[str, ...]) -> Path:
 
 def _replaceable(path: Path) -> bool:
     """Whether this is an earlier output, and so cannot be the user's data."""
-    if path.suffix.lower() == ".html" or not path.stat().st_size:
+    if not path.stat().st_size:
         return True
+    if path.suffix.lower() == ".html":
+        return _OWN_TITLE in path.read_bytes()
     try:
-        columns = (
-            pq.read_schema(path) if path.suffix.lower() == ".parquet" else csv.open_csv(path).schema
-        ).names
+        schema = pq.read_schema(path) if path.suffix.lower() == ".parquet" else csv.open_csv(path).schema
     except pa.ArrowInvalid:
         return False
-    return " ".join(columns) in _OWN_COLUMNS
+    return " ".join(schema.names) in _OWN_COLUMNS
 
 
 def write_tables(path: Path, tables: Iterator[pa.Table]) -> int:
