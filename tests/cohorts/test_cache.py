@@ -67,7 +67,7 @@ def test_each_setting_protocol_and_version_of_the_code_is_built_once(build, path
     variants = [{}, {"repeats": True}, {"max_history": 2}]
     assert len({build(path, **variant).digest for variant in variants * 2}) == len(builds) == 3
     assert build(path, repeats=True, protocol="published").visits == ["2"]
-    monkeypatch.setattr(prepare, "code_digest", lambda *_: "edited")
+    monkeypatch.setattr(prepare, "_builder_digest", lambda: "edited")
     build(path)
     assert len(builds) == 5
 
