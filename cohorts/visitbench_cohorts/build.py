@@ -11,7 +11,7 @@ from visitbench.core.fingerprints import Stamp, digest_of
 from visitbench.core.names import CODES, STREAMS
 from visitbench.core.records import Records, plain_name
 from visitbench.core.summary import CohortSummary, Wording
-from visitbench.core.task import CohortRequest, Task, load_task
+from visitbench.core.task import TASKS, CohortRequest, Task, load_task
 from visitbench_cohorts.formats import Source, recognise
 from visitbench_cohorts.reading import read_records
 from visitbench_cohorts.reference.lookup import Reference
@@ -95,11 +95,9 @@ def _summary(
     for path, role in ledger.files.items():
         roles.setdefault(role, []).append(stamps[path].digest)
     codes = {*schema.labels, *(code for vocabulary in schema.streams.values() for code in vocabulary)}
-    sentence = (
-        task.sentence(records)
-        if ":" not in request.task
-        else f"{task.sentence(records)} This was version {task.version} of the task."
-    )
+    sentence = task.sentence(records)
+    if request.task not in TASKS:
+        sentence += f" This was version {task.version} of the task."
     return CohortSummary(
         digest=cohort.digest,
         task=request.task,

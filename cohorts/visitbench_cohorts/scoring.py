@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from visitbench.core.assembly import assemble
 from visitbench.core.events import Events
 from visitbench.core.names import DRUGS, NOTE_LABELS
@@ -20,9 +22,8 @@ from visitbench_cohorts.sources.reader import Wanted
 def read_patients(request: CohortRequest, schema: Schema) -> NewPatients:
     request = replace(request, settings=request.settings.model_copy(update={"min_coverage": 0}))
     task = load_task(request.task)(request.settings)
-    needed, labels = (
-        tuple(name for name in task.streams if (name == NOTE_LABELS) == wanted) for wanted in (False, True)
-    )
+    needed = tuple(name for name in task.streams if name != NOTE_LABELS)
+    labels = tuple(name for name in task.streams if name == NOTE_LABELS)
     wanted = Wanted(needed, tuple(schema.streams), labels)
     records = read_records(
         recognise(request.data),
@@ -32,12 +33,12 @@ def read_patients(request: CohortRequest, schema: Schema) -> NewPatients:
         by_id=by_id(task, request),
         to_come=not task.reads_own,
     )
-    streams = dict.fromkeys(labels, Events.flags("", records.to_come & False)) | dict(records.streams)
+    streams = dict.fromkeys(labels, Events.flags("", np.zeros(len(records), bool))) | dict(records.streams)
     records = as_trained(replace(records, streams=streams, new_patients=True), schema)
     found = assemble(task, records, schema.inputs)
-    unknown = found.unknown | (
-        {DRUGS: found.unknown[DRUGS] + len(records.ledger.unmapped)} if DRUGS in found.unknown else {}
-    )
+    unknown = dict(found.unknown)
+    if DRUGS in unknown:
+        unknown[DRUGS] += len(records.ledger.unmapped)
     return NewPatients(
         found.cohort, found.known, tuple(records.ledger.steps), unknown, tuple(records.ledger.caveats)
     )

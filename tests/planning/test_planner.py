@@ -308,10 +308,24 @@ def test_only_trials_that_ever_led_keep_predictions_and_another_search_retrains_
     assert len(rows(tmp_path / "out/prescriptions/scores.csv")) > 10
 
 
-def test_the_disk_that_a_run_needs_is_known_beforehand(run, simulated_mimic, tmp_path):
-    changes = {"models": ["retain", "arci", "logistic"], "splits": 2, "settings": {"epochs": 1, "width": 64}}
+@pytest.mark.parametrize(
+    ("suite", "models"),
+    [
+        ("prescriptions", ["retain", "arci", "logistic", "popularity", "knn"]),
+        ("notes", ["prevalence", "tfidf", "svm", "caml", "dipole"]),
+        ("notes", ["dslam[frozen=true]", "caml-bert[frozen=true]"]),
+    ],
+)
+def test_the_disk_that_a_run_needs_is_known_beforehand(
+    run, simulated_mimic, small_encoder, tmp_path, suite, models
+):
+    settings = {"epochs": 1, "width": 64, "encoder": small_encoder}
+    changes = {"suite": suite, "models": models, "splits": 2, "settings": settings}
+
+    def stored():
+        return sum(path.stat().st_size for path in tmp_path.glob("out/.store/**/*.*"))
+
     needed, _ = bytes_needed(planner_for(simulated_mimic, tmp_path / "out", **changes), 1)
+    before = stored()
     run(**changes)
-    assert needed == pytest.approx(
-        sum(path.stat().st_size for path in tmp_path.glob("out/.store/trials/**/*.*")), rel=0.25
-    )
+    assert needed == pytest.approx(stored() - before, rel=0.25)

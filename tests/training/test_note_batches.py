@@ -79,6 +79,17 @@ def test_a_batch_reads_each_note_once_whichever_examples_it_has():
     assert prefixes == {0: ["b0", "b1", "b2"], 1: ["a0"], 2: ["b0"], 3: ["b0", "b1", "b2"]}
 
 
+def test_a_note_in_several_histories_is_read_once(tmp_path):
+    model, read = build("caml", min_count=1).eval(), []
+    batch, _ = whole_batch(model, examples_of(random_texts([3])), tmp_path)
+    model.encoder.register_forward_hook(lambda layer, inputs, states: read.append(len(states)))
+    repeated = model.read(batch.table, np.array([2, 0, 2, 1, 0]), model.pooling)
+    assert sum(read) == 3
+    torch.testing.assert_close(
+        repeated, model.read(batch.table, np.arange(3), model.pooling)[[2, 0, 2, 1, 0]]
+    )
+
+
 def test_each_patient_weighs_the_same_in_the_loss():
     batch = NoteBatcher(examples_of([["a"], ["b"] * 3]), Ragged.from_lists([]), CPU).batch(np.arange(2))
     losses = torch.tensor([10.0, 1, 2, 3])[batch.rows]

@@ -94,7 +94,7 @@ class DrAgent(Baseline):
         cell, visits = self.cell, self.embedding(batch)
         first, *later = linear(visits, cell.weight_ih, cell.bias_ih).split(batch.sizes)
         states, decisions = [gru_step(first, None, cell.weight_hh, cell.bias_hh)], []
-        past = torch.zeros_like(states[0][: sum(batch.sizes[1:2])]).unsqueeze(1)
+        past = torch.zeros_like(states[0][: batch.packing.several]).unsqueeze(1)
         for visit, projected in zip(visits.split(batch.sizes)[1:], later, strict=True):
             previous = states[-1][: len(visit)]
             # (examples, choices, width): action k is the state k visits before the previous one.

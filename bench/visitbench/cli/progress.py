@@ -51,11 +51,13 @@ class SweepProgress:
         self._slots = max(self._slots, len(self._planner.running))
         counts, left = tally(self._planner), seconds_left(self._planner, self._slots)
         ended = counts.done + counts.failed
-        total = counts.done + counts.failed + counts.left
+        total = ended + counts.left
         parts = [f"{counts.done:,}/{total:,} trials"]
-        parts += [f"{counts.failed} failed"] if counts.failed else []
-        parts += [f"{_clock(monotonic() - self._start)} gone"]
-        parts += [f"about {_clock(left)} left"] if left and left >= 1 else []
+        if counts.failed:
+            parts.append(f"{counts.failed} failed")
+        parts.append(f"{_clock(monotonic() - self._start)} gone")
+        if left and left >= 1:
+            parts.append(f"about {_clock(left)} left")
         return ended, total, ", ".join(parts)
 
     def _bar(self) -> Group:

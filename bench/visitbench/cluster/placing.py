@@ -66,9 +66,8 @@ class Placer:
     def place(self) -> Placed | None:
         """The next trial that can start now."""
         waiting = self._planner.waiting
-        if self._gpus and len(self.cards) < (
-            self._suite.gpus_per_trial if waiting("heavy") else min(1, waiting("light"))
-        ):
+        fewest = self._suite.gpus_per_trial if waiting("heavy") else min(1, waiting("light"))
+        if self._gpus and len(self.cards) < fewest:
             raise RunStopped("Too few working GPUs are left.")
         found = (self._on_cards() or self._on_core("cpu")) if self._gpus else self._on_core(None)
         if found:
@@ -99,12 +98,9 @@ class Placer:
     def _on_core(self, kind: Kind | None) -> Placed | None:
         for machine in sorted(self.machines, key=lambda machine: -self._free_cores(machine)):
             # An idle card keeps a core while a running trial may still lead to work for it.
-            idle = sum(not self._on(card) for card in self.cards if card.machine is machine)
-            kept = (
-                idle
-                if any(placed.kind != "cpu" for placed in self.placed) and self._planner.run.search != "none"
-                else 0
-            )
+            kept = 0
+            if self._planner.run.search != "none" and any(placed.kind != "cpu" for placed in self.placed):
+                kept = sum(not self._on(card) for card in self.cards if card.machine is machine)
             if self._free_cores(machine) > kept and (found := self._take(kind, [Seat(machine)])):
                 return found
         return None
@@ -130,9 +126,9 @@ class Placer:
 
     def _memory_of(self, job: Job, seat: Seat) -> int:
         """A trial whose worker died may have wanted more, so it gets fewer neighbours."""
-        usual = self._memory(self._planner.search_of(job.spec.key)) + (
-            0 if seat.card is None else _CUDA_BYTES
-        )
+        usual = self._memory(self._planner.search_of(job.spec.key))
+        if seat.card is not None:
+            usual += _CUDA_BYTES
         return usual * 2 ** self._deaths.get(job.spec.key, 0)
 
     def finish(self, placed: Placed, outcome: Outcome) -> None:

@@ -59,7 +59,8 @@ def prescriptions(
         if repeats:
             visits[:, 0] = visits[0, 0] if signal else rng.permutation(visits[:, 0])
         for visit in range(1, count):
-            drugs.append([0] * (visit == 1 and patient % 3 == 0) + sorted(visits[visit - 1] + 1))
+            never_a_target = [0] if visit == 1 and patient % 3 == 0 else []
+            drugs.append(never_a_target + sorted(visits[visit - 1] + 1))
             owners.append(patient)
             history.append(range(len(drugs) - min(visit, schema.max_history), len(drugs)))
             seen.append(np.unique(visits[:visit]).tolist())

@@ -48,7 +48,10 @@ def _inputs(cohort: Cohort, row: int) -> dict[str, object]:
         found[NOTES] = [examples.notes[visit] for visit in visits]
     for name, categories in schema.attributes.items():
         value = examples.attributes[name][row]
-        found[name] = None if np.isnan(value) else categories[int(value)] if categories else value
+        if np.isnan(value):
+            found[name] = None
+        else:
+            found[name] = categories[int(value)] if categories else value
     return found
 
 

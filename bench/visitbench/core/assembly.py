@@ -155,7 +155,9 @@ def _windows(
         windows[name] = found = _window(records, own, moments, events.bounds()[0], size)
         if task.forgets_in_blocks and size >= 64:
             surplus = np.maximum(records.before(events.counts > 0)[own] - size, 0)
-            windows[name] = found.where(found.remaining < (size - -surplus % (size // 4))[found.owners])
+            block = size // 4
+            forgotten = block * np.ceil(surplus / block)
+            windows[name] = found.where(found.remaining < (size + surplus - forgotten)[found.owners])
     return windows
 
 

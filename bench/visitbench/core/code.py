@@ -87,7 +87,8 @@ def _covered(
     """The statements reached with these of the planning members, and the planning members that they read."""
     waiting = [tuple(reference.replace(":", ".").split(".")) for reference in references]
     own = frozenset(dotted[0] for dotted in waiting)
-    visited, texts, read = set(), set(), set[str]()
+    visited, texts = set(), set()
+    read: set[str] = set()
     while waiting:
         dotted = waiting.pop()
         if dotted in visited or len(dotted) > 32:
@@ -98,7 +99,8 @@ def _covered(
                 break
             place, rest = dotted[:cut], dotted[cut:]
             whole = not rest
-            for name in list(module.statements) if whole else (_ON_IMPORT, rest[0]):
+            names = list(module.statements) if whole else [_ON_IMPORT, rest[0]]
+            for name in names:
                 for statement in module.statements.get(name, ()):
                     if not statement.member or statement.member in members:
                         texts.add((place, statement.line, statement.text))
@@ -120,8 +122,9 @@ def _covered(
 def _find(dotted: Dotted, own: bool) -> _Module | None:
     """The module of this name, unless it is a library's."""
     top, *rest = dotted
-    spec = None if top in sys.stdlib_module_names or not dotted[-1] else find_spec(top)
-    for root in map(Path, spec.submodule_search_locations or [spec.origin or top]) if spec else ():
+    if top in sys.stdlib_module_names or not dotted[-1] or (spec := find_spec(top)) is None:
+        return None
+    for root in map(Path, spec.submodule_search_locations or [spec.origin or top]):
         if not own and _is_installed(root):
             break
         place = root.with_suffix("").joinpath(*rest)

@@ -32,10 +32,10 @@ def type_and_place(error: BaseException) -> str:
     frames = traceback.extract_tb(error.__traceback__)
     own = [frame for frame in frames if not re.search(r"-packages|/lib/python|^<", frame.filename)]
     users = [frame for frame in own if not re.search(r"/visitbench(_\w+)?/\w+/\w+\.py$", frame.filename)]
-    places = (
-        f" at {PurePath(frame.filename).name}, line {frame.lineno}" for frame in (users or own or frames)[-1:]
-    )
-    return type(error).__name__ + "".join(places)
+    if not frames:
+        return type(error).__name__
+    last = (users or own or frames)[-1]
+    return f"{type(error).__name__} at {PurePath(last.filename).name}, line {last.lineno}"
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:

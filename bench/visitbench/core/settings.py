@@ -5,13 +5,13 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, Field
 
+from visitbench.core.names import Protocol
+
 
 def _listed(value: Any) -> Any:
-    return (
-        [name.strip() for name in re.split(r"[+,]", value) if name.strip()]
-        if isinstance(value, str)
-        else value
-    )
+    if isinstance(value, str):
+        return [name.strip() for name in re.split(r"[+,]", value) if name.strip()]
+    return value
 
 
 Inputs = Annotated[tuple[str, ...], BeforeValidator(_listed), Field(min_length=1)]
@@ -42,6 +42,11 @@ class CodeSettings(TaskSettings, frozen=True):
     """Map codes to ATC classes, falling back on the name or not; or use the drugs as the data names them."""
     drug_classes: Literal["route", "all"] | None = None
     """Which classes a drug with several gets. By default `route`, and `all` under the published protocol."""
+
+
+def classes_by_route(drug_classes: str | None, protocol: Protocol) -> bool:
+    """What `CodeSettings.drug_classes` means under this protocol."""
+    return drug_classes == "route" if drug_classes else protocol == "clean"
 
 
 class NoteSettings(TaskSettings, frozen=True):

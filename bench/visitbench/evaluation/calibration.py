@@ -14,15 +14,19 @@ def _squared_errors(scored: Scored) -> np.ndarray:
 
 def binned(scored: Scored) -> np.ndarray:
     """(examples, 3, bins): the count, summed scores and true labels in each of ten equal ranges of score."""
-    examples, scores = len(scored.scores), scored.scores.astype(np.float64)
-    cells = np.arange(examples)[:, None] * BINS + np.minimum((scores * BINS).astype(int), BINS - 1)
-    sums = [
-        np.bincount(cells.ravel(), (values * scored.possible).ravel(), examples * BINS).reshape(
-            examples, BINS
-        )
-        for values in (1, scores, scored.truth)
-    ]
-    return np.stack(sums, axis=1)
+    possible, examples = scored.possible, len(scored.scores)
+    # Most scores are in the lowest range, where plain sums are quicker than counting by bin.
+    lowest = possible & (scored.scores < 1 / BINS)
+    rows, labels = np.nonzero(possible & ~lowest)
+    scores = scored.scores[rows, labels].astype(np.float64)
+    cells = rows * BINS + np.minimum((scores * BINS).astype(int), BINS - 1)
+    sums = np.empty((examples, 3, BINS))
+    for place, values in enumerate((None, scores, scored.truth[rows, labels])):
+        sums[:, place] = np.bincount(cells, values, examples * BINS).reshape(examples, BINS)
+    sums[:, 0, 0] += lowest.sum(axis=1)
+    sums[:, 1, 0] += (scored.scores * lowest).sum(axis=1, dtype=np.float64)
+    sums[:, 2, 0] += (scored.truth & lowest).sum(axis=1)
+    return sums
 
 
 def _ece(bins: np.ndarray) -> tuple[float, int]:

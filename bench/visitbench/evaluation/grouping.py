@@ -118,7 +118,7 @@ def _bands(values: np.ndarray, edges: tuple[float, ...], whole: bool) -> dict[st
 def _of_labels(kind: str, examples: Examples, split: Split) -> Iterator[Group]:
     """Each holds the test examples that have a true label in it."""
     count = len(examples.schema.labels)
-    masks = dict[str, Callable[[Examples], np.ndarray]]()
+    masks: dict[str, Callable[[Examples], np.ndarray]] = {}
     if kind == REPEATS:
         masks["repeated"] = lambda some: some.seen.multi_hot(count)
         masks["new"] = lambda some: ~some.seen.multi_hot(count)

@@ -69,6 +69,11 @@ class Packing:
         """(items,): each item's sequence."""
         return to_device(np.ascontiguousarray(self.cells[1]), self.device)
 
+    @property
+    def several(self) -> int:
+        """How many sequences have several items."""
+        return self.sizes[1] if len(self.sizes) > 1 else 0
+
     @cached_property
     def longer(self) -> Packing:
         """The sequences with several items. They come first, so they keep their numbers."""

@@ -114,11 +114,13 @@ class Terms:
         """A configured model, with what it reads of this cohort and its search space there."""
         model_class, config, space = class_of(entrant.name), entrant.config, {}
         inputs = inputs_of(model_class, schema, entrant)
+        if not self.search:
+            return entrant.model_copy(update={"inputs": inputs})
         searched = model_class.searched(model_class.config_class()(**config), schema.reading(inputs))
-        for key, candidates in searched.items() if self.search else ():
+        for key, candidates in searched.items():
             if key not in self._kept(entrant):
                 candidates = _as_json(candidates, f"The search space of {entrant.name}, for '{key}',")
-                tried = [*candidates, *([] if config[key] in candidates else [config[key]])]
+                tried = candidates if config[key] in candidates else [*candidates, config[key]]
                 space[key] = sorted(set(tried)) if is_numeric(tried) else tried
         return entrant.model_copy(update={"inputs": inputs, "space": space})
 

@@ -42,9 +42,10 @@ def seconds_left(planner: Planner, slots: int) -> float | None:
         for key in list(record.keys):
             trial = planner.trials.get(key)
             if trial or key in record.stopped:
-                seconds[model] += (
-                    [spent[key]] if key in spent else [trial.seconds + _STORING_SECONDS] if trial else []
-                )
+                if key in spent:
+                    seconds[model].append(spent[key])
+                elif trial:
+                    seconds[model].append(trial.seconds + _STORING_SECONDS)
             elif key not in record.failed:
                 ages[model].append(spent.get(key, 0) + now - running.get(key, now))
     paces = {model: sum(found) / len(found) for model, found in seconds.items() if found}

@@ -53,7 +53,9 @@ def make_plan(request: Request, store: Store) -> Plan:
     run.report = suite_report(suite, run, store)
     searches = []
     for cohort in run.cohorts:
-        for entrant in (entrant for entrant in cohort.models if entrant.kind == "trained"):
+        for entrant in cohort.models:
+            if entrant.kind != "trained":
+                continue
             data = read_examples(store, cohort.summary.digest, entrant.inputs).digest
             searches += [
                 Search(run, cohort, entrant, data, at, suite.search_batch) for at in range(cohort.splits)
@@ -136,7 +138,9 @@ def _admit(
 def _require_asked_models(request: Request, run: RunRecord) -> None:
     admitted = run.models
     reasons = {name: reason for cohort in run.cohorts for name, reason in cohort.left_out.items()}
-    for name in request.asked or ([] if admitted else reasons):
+    # A suite may leave models out, as long as one is left.
+    required = request.asked if request.asked or admitted else reasons
+    for name in required:
         if name not in admitted:
             reason = reasons.get(name) or f"has no cohort. {next(iter(run.skipped.values())).rstrip('.')}"
             raise InputError(f"{name} {reason}.")

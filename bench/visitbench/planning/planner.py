@@ -73,11 +73,11 @@ class Planner:
 
     def take(self, kind: Kind | None = None, suits: Callable[[Job], bool] = lambda job: True) -> Job | None:
         """The longest waiting trial that suits, of this kind or of any."""
-        firsts = [
-            (first, queue)
-            for own, queue in self._queues.items()
-            if kind in (None, own) and (first := next((entry for entry in queue if suits(entry[-1])), None))
-        ]
+        firsts = []
+        queues = [self._queues[kind]] if kind else self._queues.values()
+        for queue in queues:
+            if first := next((entry for entry in queue if suits(entry[-1])), None):
+                firsts.append((first, queue))
         if not firsts:
             return None
         first, queue = min(firsts, key=lambda found: found[0][:3])
@@ -156,15 +156,16 @@ class Planner:
         if key in self._waiting and key not in self.trials:
             return None
         trial = self._load(key) or self._paused(key, epochs)
-        return trial.score_by(epochs) if trial else FAILED if key in self.given_up else None
+        if trial:
+            return trial.score_by(epochs)
+        return FAILED if key in self.given_up else None
 
     def _advance(self, search: Search) -> None:
         jobs = search.advance(self._score)
         best = best_trial(self.finished_of(search))
         if search.ended and best and not best.files and best.key not in self.given_up:
-            jobs = [
-                Job(best.spec.model_copy(update={"cohort": search.first.cohort}))
-            ]  # It lost another search.
+            # It lost another search, which dropped its files.
+            jobs = [Job(best.spec.model_copy(update={"cohort": search.first.cohort}))]
         for job in jobs:
             self._want(job, search)
         search.record.failed = [key for key in search.record.keys if key in self.given_up]
@@ -179,5 +180,10 @@ class Planner:
 
     def _queue(self, job: Job) -> None:
         search = self.search_of(job.spec.key)
-        kind: Kind = "heavy" if search.footprint.heavy else "light" if search.footprint.gpu else "cpu"
-        insort(self._queues[kind], (-search.cost, self._order[search], next(self._tickets), job))
+        insort(self._queues[_kind_of(search)], (-search.cost, self._order[search], next(self._tickets), job))
+
+
+def _kind_of(search: Search) -> Kind:
+    if search.footprint.heavy:
+        return "heavy"
+    return "light" if search.footprint.gpu else "cpu"

@@ -16,7 +16,7 @@ class _Needed(NamedTuple):
     @classmethod
     def by(cls, searches: Iterable[Iterable[Trial]]) -> "_Needed":
         found = [[trial.key for trial in leaders(trials)] for trials in searches]
-        return cls({key for keys in found for key in keys[-1:]}, {key for keys in found for key in keys})
+        return cls(weights={keys[-1] for keys in found if keys}, predictions=set().union(*found))
 
 
 class Pruner:

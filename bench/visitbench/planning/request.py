@@ -103,10 +103,9 @@ class Request:
             own = cohort_settings([flatten(experiment.set)])
             values = cohort_settings([flatten(self.suite.defaults), *self.layers(cohort)])
             for key in values:
-                if key not in (kind.model_fields if key in own else self.cohort_keys):
-                    raise _reaches_nothing(
-                        key, experiment.task, kind.model_fields if key in own else self.cohort_keys
-                    )
+                known = kind.model_fields if key in own else self.cohort_keys
+                if key not in known:
+                    raise _reaches_nothing(key, experiment.task, known)
             found[cohort] = validated(
                 kind, {key: values[key] for key in values if key in kind.model_fields}, "cohort"
             )

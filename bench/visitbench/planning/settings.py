@@ -32,8 +32,10 @@ def flatten(table: Mapping[str, Any]) -> dict[str, Any]:
     """TOML reads `arci.heads = 8` as nested tables."""
     flat: dict[str, Any] = {}
     for key, value in table.items():
-        inner = {f".{k}": v for k, v in flatten(value).items()} if isinstance(value, dict) else {"": value}
-        flat |= {key + rest: leaf for rest, leaf in inner.items()}
+        if isinstance(value, dict):
+            flat |= {f"{key}.{rest}": leaf for rest, leaf in flatten(value).items()}
+        else:
+            flat[key] = value
     return flat
 
 
@@ -46,10 +48,17 @@ def parse_model(name: str) -> tuple[str, dict[str, Any]]:
 def cohort_settings(layers: Iterable[Settings]) -> dict[str, Any]:
     """The `cohort.` keys without that word. Later layers win, and `cohort.columns.NAME` join into a table."""
     values: dict[str, Any] = {}
-    for dotted, value in (pair for layer in layers for pair in layer.items() if pair[0].startswith(COHORT)):
-        key, _, inner = dotted.removeprefix(COHORT).partition(".")
-        earlier = values.get(key)
-        values[key] = (earlier if isinstance(earlier, dict) else {}) | {inner: value} if inner else value
+    for layer in layers:
+        for dotted, value in layer.items():
+            if not dotted.startswith(COHORT):
+                continue
+            key, _, inner = dotted.removeprefix(COHORT).partition(".")
+            if not inner:
+                values[key] = value
+            elif isinstance(values.get(key), dict):
+                values[key] = values[key] | {inner: value}
+            else:
+                values[key] = {inner: value}
     return values
 
 

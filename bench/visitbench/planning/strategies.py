@@ -93,14 +93,17 @@ def drawn(
         choice = start | {key: rng.choice(values) for key, values in space.items()}
         if choice not in seen:
             seen.append(choice)
-            choices += [choice] if allowed(choice) else []
+            if allowed(choice):
+                choices.append(choice)
     return choices
 
 
 def halving(choices: list[Choice], rungs: Sequence[int]) -> Steps:
     """Synchronous successive halving. The first choice, the defaults, always finishes."""
     stopped: list[Choice] = []
-    for epochs in rungs if len(choices) > 2 else ():
+    if len(choices) <= 2:
+        rungs = ()
+    for epochs in rungs:
         scores = yield Round(choices, epochs, stopped)
         ranked = sorted(range(len(choices)), key=lambda place: -scores[place])
         kept = {0, *ranked[: max(1, len(choices) // KEPT_SHARE)]}

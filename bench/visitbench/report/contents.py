@@ -56,7 +56,7 @@ def chapter(study: Study, partners: Sequence[Study]) -> Chapter:
             "Inside the models": [draw(study) for draw in (roc, heads, losses, heads_and_intents)],
             "Training": [
                 *(draw(study) for draw in (learning_curves, search_progress, cost)),
-                hyperparameters(study) if any(model.kind == "trained" for model in study.models) else None,
+                hyperparameters(study) if study.trained else None,
                 ensemble_weights(study),
             ],
             "Cohort": [population(study), flow(study), filters(study)],

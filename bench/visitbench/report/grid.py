@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from visitbench.core.words import plural, unique
 from visitbench.evaluation.comparisons import LEVEL, BySplit, against, best_of, lead
 from visitbench.evaluation.intervals import Sample, mean_interval
+from visitbench.report.inputs import imports, reading
 from visitbench.report.study import Study
 from visitbench.report.table import DIGITS, NOT_AVAILABLE, Cell, Column, Row, Table, estimate
 from visitbench.store.records import Entrant
@@ -126,7 +127,7 @@ def score_table(
     if not all(map(study.competes, models)):
         key.append("The ensemble includes our model, so it is neither marked nor tested.")
     notes = unique(
-        [*key, study.tuning, study.reading(models), *notes, *study.imports(models), *study.absences]
+        [*key, study.tuning, reading(study, models), *notes, *imports(study, models), *study.absences]
     )
     return Table(study.stem(kind), title, study.provenance, columns, rows, notes, study.caveats)
 

@@ -1,6 +1,7 @@
 """A methods paragraph that says what was run, for the user to adapt."""
 
 from visitbench.core.words import counted, listed, unique
+from visitbench.report.inputs import imports, reading
 from visitbench.report.study import Study
 
 _SEARCHES = {
@@ -25,7 +26,7 @@ def _cohort(study: Study) -> list[str]:
     if study.models:
         found += [
             f"We compared {listed(model.title for model in study.models)}.",
-            study.reading(study.models),
+            reading(study, study.models),
         ]
     return found
 
@@ -48,7 +49,7 @@ def _choices(study: Study) -> list[str]:
         found.append(
             f"The ensemble was a weighted mean of the other models, chosen greedily by {patients} {metric}."
         )
-    return [*found, *study.imports(study.models), study.objective.thresholds[run.scoring].sentence]
+    return [*found, *imports(study, study.models), study.objective.thresholds[run.scoring].sentence]
 
 
 def _statistics(study: Study) -> str:

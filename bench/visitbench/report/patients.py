@@ -9,8 +9,8 @@ from visitbench.core.errors import InputError
 from visitbench.core.new_patients import NewPatients
 from visitbench.core.records import NEXT_VISIT
 from visitbench.core.words import counted
+from visitbench.report.caveats import data_caveats
 from visitbench.report.explanation import Case, write_explanation
-from visitbench.report.study import data_caveats
 from visitbench.results.trained import Say, Trained
 
 _CODES = {"drugs": "drug", "diagnoses": "diagnosis", "procedures": "procedure", "targets": "true label"}
@@ -18,9 +18,9 @@ _CODES = {"drugs": "drug", "diagnoses": "diagnosis", "procedures": "procedure", 
 
 def scoring_summary(trained: Trained, new: NewPatients) -> list[str]:
     patients = new.cohort
-    coming = (
-        pc.sum(pc.equal(patients.visit_ids, NEXT_VISIT)).as_py() if patients.schema.reads_own is None else 0
-    )
+    coming = 0
+    if patients.schema.reads_own is None:
+        coming = pc.sum(pc.equal(patients.visit_ids, NEXT_VISIT)).as_py()
     visits = counted(len(patients.examples) - coming, "recorded visit")
     if coming:
         visits += f" and {counted(coming, 'visit')} to come (named {NEXT_VISIT})"

@@ -1,54 +1,24 @@
-"""One cohort of one run: its scores, and what has to be said wherever they are shown."""
+"""One cohort of one run: its scores, its models and the words for them."""
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
-from visitbench.core.names import NOTES
-from visitbench.core.summary import SIMULATED_CAVEAT
 from visitbench.core.words import counted, listed, slug, unique
 from visitbench.evaluation.comparisons import best_of
 from visitbench.evaluation.intervals import Sample
 from visitbench.evaluation.metrics import Score
 from visitbench.evaluation.objectives import OBJECTIVES, Objective
+from visitbench.report.caveats import data_caveats, shortfall
 from visitbench.report.lineup import lineup, ours_of
 from visitbench.results.runs import Results, SearchResult
 from visitbench.results.scores import CohortScores
-from visitbench.store.records import FORMAT, CohortRecord, Entrant, Role, RunRecord, Trial
+from visitbench.store.records import CohortRecord, Entrant, Role, RunRecord, Trial
 
-_PUBLISHED_CAVEAT = (
-    "Made under the published protocol, which chooses epochs, thresholds and hyperparameters on the test "
-    "patients: these scores are optimistic."
-)
-_FORMAT_1_CAVEAT = (
-    "Made by the rules of visitbench 0.1 (store format 1): only popularity was barred from drugs already "
-    "had, networks stopped at a fixed cap on epochs, thresholds were tenths or 0.5, and drugs had all of "
-    "their ATC classes. Run the suite again for today's rules."
-)
 _MOST_OURS, _SIDE_BY_SIDE = 3, 6
-
-
-def data_caveats(run: RunRecord, cohort: CohortRecord) -> list[str]:
-    """What must be said of anything trained on this cohort under this run's rules."""
-    caveats = [*cohort.summary.caveats, *cohort.design.caveats]
-    if run.protocol == "published":
-        caveats.append(_PUBLISHED_CAVEAT)
-    if run.format < FORMAT:
-        caveats.append(_FORMAT_1_CAVEAT)
-    return caveats
-
-
-def _by_model(what: str, titles: Mapping[str, list[str]]) -> str:
-    """A sentence that gives each value with its models. The commonest needs none, if they are many."""
-    if len(titles) < 2:
-        return "".join(f"{what}: {value}." for value in titles)
-    usual, *others = sorted(titles, key=lambda value: -len(titles[value]))
-    first, *rest = (f"{value} for {listed(titles[value])}" for value in (usual, *others))
-    return f"{what}: {f'{usual}, but' if len(titles[usual]) > 2 else f'{first};'} {'; '.join(rest)}."
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,6 +104,10 @@ class Study:
         plain = {model.id for model in self.entrants if not model.variant}
         return [m for m in self.entrants if m in self.ours or not (m.variant and m.id in plain)]
 
+    @property
+    def trained(self) -> list[Entrant]:
+        return [model for model in self.entrants if model.kind == "trained"]
+
     def competes(self, model: Entrant) -> bool:
         """An ensemble holds our model, so it is no rival to it."""
         return not (self.ours and model.role == "ensemble")
@@ -162,23 +136,14 @@ class Study:
         """All of the models if they fit side by side, or else the featured ones, in the tables' order."""
         return [model for model in self.models if len(self.models) <= _SIDE_BY_SIDE or model in self.featured]
 
-    def note_configs(self, key: str) -> list[tuple[Entrant, dict[str, Any]]]:
-        """The chosen configurations that have this key, of the models that read notes."""
-        return [
-            (model, config)
-            for model in self.entrants
-            for config in [trial.spec.config for trial in self.chosen(model).values()] or [model.config]
-            if NOTES in model.inputs and key in config
-        ]
-
     # Words
 
     def stem(self, kind: str, metric: str = "") -> str:
         """The first of `shown_metrics` adds nothing to it."""
-        further = (
-            f"-{slug(metric.replace('@', '-').replace('_', '-'))}" if metric in self.shown_metrics[1:] else ""
-        )
-        return f"{slug(self.cohort.name)}-{kind}{further}"
+        stem = f"{slug(self.cohort.name)}-{kind}"
+        if metric in self.shown_metrics[1:]:
+            return f"{stem}-{slug(metric.replace('@', '-').replace('_', '-'))}"
+        return stem
 
     @property
     def source(self) -> str:
@@ -192,19 +157,6 @@ class Study:
     def label(self) -> str:
         return self.cohort.summary.wording.label
 
-    @cached_property
-    def token_cuts(self) -> dict[str, int | None]:
-        """How many tokens of a note each model reads, where it has a `max_tokens`; None for all."""
-        return {model.name: config["max_tokens"] for model, config in self.note_configs("max_tokens")}
-
-    def note_reading(self, models: Sequence[Entrant]) -> str:
-        """How much of each note these models read."""
-        readers = defaultdict(list)
-        for model in (model for model in models if model.name in self.token_cuts):
-            cut = self.token_cuts[model.name]
-            readers[f"its first {cut:,} tokens" if cut else "the whole"].append(model.title)
-        return _by_model("Read of each note", readers)
-
     @property
     def setting(self) -> str:
         patients = counted(self.cohort.summary.patients, "patient")
@@ -217,19 +169,17 @@ class Study:
     def interval_kind(self) -> str:
         if self.cohort.design.resamples_patients:
             return "patient-and-seed"
-        return (
-            "Nadeau-Bengio corrected" if self.scores.corrected and self.cohort.design.overlap else "Student"
-        )
+        if self.scores.corrected and self.cohort.design.overlap:
+            return "Nadeau-Bengio corrected"
+        return "Student"
 
     @property
     def test_kind(self) -> str:
         if self.cohort.design.resamples_patients:
             return "paired t-test over test patients and seeds"
-        return (
-            "paired t-test with the Nadeau-Bengio correction"
-            if self.cohort.design.overlap
-            else "paired t-test"
-        )
+        if self.cohort.design.overlap:
+            return "paired t-test with the Nadeau-Bengio correction"
+        return "paired t-test"
 
     @property
     def has_intervals(self) -> bool:
@@ -250,56 +200,14 @@ class Study:
         shared = f", and all networks have width {min(widths)}" if len(widths) == 1 else ""
         return f"Untuned: no hyperparameter was searched{shared}."
 
-    def reading(self, models: Sequence[Entrant]) -> str:
-        """What each of these models read."""
-        readers = defaultdict(list)
-        for model in models:
-            if model.inputs and model.kind == "trained":
-                readers[listed(model.inputs)].append(model.title)
-        return " ".join(unique([_by_model("Inputs", readers), self.note_reading(models)]))
-
     @property
     def provenance(self) -> str:
         return f"{self.setting} {self.averaging}"
 
     @cached_property
     def caveats(self) -> list[str]:
-        return unique(
-            [
-                *data_caveats(self.run, self.cohort),
-                *self.departures,
-                self._shortfall(),
-            ]
-        )
-
-    @property
-    def warnings(self) -> list[str]:
-        """The caveats without which a figure would mislead, wherever it is pasted."""
-        return unique(
-            [
-                SIMULATED_CAVEAT if self.cohort.summary.simulated else "",
-                _PUBLISHED_CAVEAT if self.run.protocol == "published" else "",
-                "Made by the rules of visitbench 0.1." if self.run.format < FORMAT else "",
-                self._shortfall(),
-            ]
-        )
-
-    def imports(self, models: Sequence[Entrant]) -> list[str]:
-        """What must be said of the models whose scores came from a file."""
-        found = []
-        for model in (model for model in models if model.kind == "file"):
-            trials = self.chosen(model).values()
-            found.append(f"{model.title}: scores from a file, so what its model was shown is not checked.")
-            if any(trial.threshold is not None for trial in trials):
-                found.append(
-                    f"{model.title} lacks some validation examples, so its threshold is 0.5, not tuned."
-                )
-            if ignored := max((trial.ignored_rows for trial in trials), default=0):
-                found.append(
-                    f"{model.title}: up to {counted(ignored, 'row')} of no scored visit and label were "
-                    "ignored."
-                )
-        return found
+        incomplete = shortfall(self.results, self.cohort)
+        return unique([*data_caveats(self.run, self.cohort), *self.departures, incomplete])
 
     @property
     def absences(self) -> list[str]:
@@ -311,11 +219,3 @@ class Study:
             f"Left out: {listed(found)}, {'each of which' if len(found) > 1 else 'which'} {reason}."
             for reason, found in names.items()
         ]
-
-    def _shortfall(self) -> str:
-        searches = [search for search in self.results.searches if search.record.cohort == self.cohort.name]
-        missing = sum(search.chosen is None for search in searches)
-        failed = len({key for search in searches for key in search.record.failed})
-        parts = [f"{missing} of {len(searches)} model and split pairs have no result"] if missing else []
-        parts += [f"{counted(failed, 'trial')} failed"] if failed else []
-        return f"Incomplete: {listed(parts)}." if parts else ""

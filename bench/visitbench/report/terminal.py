@@ -1,7 +1,7 @@
 """Each cohort's main table, for a terminal or a log file."""
 
 from collections.abc import Iterator, Sequence
-from itertools import groupby, islice
+from itertools import groupby
 from math import ceil
 
 from rich import box
@@ -11,6 +11,7 @@ from rich.text import Text
 
 from visitbench.core.words import one_line, sentence, unique
 from visitbench.report.grid import BOLD_NOTE, control_note, legend
+from visitbench.report.inputs import imports, note_reading
 from visitbench.report.studies import studies_of
 from visitbench.report.study import Study
 from visitbench.report.table import Cell, Table
@@ -28,17 +29,19 @@ def print_results(console: Console, results: Results, scores: Sequence[CohortSco
 
     said: set[str] = set()
     for study in studies_of(scores):
-        tables = list(islice(main_tables(study), 1))
+        notes = []
         console.print()
         say(f"{study.setting} {study.averaging}", "bold")
-        for part in (part for table in tables for part in _parts(console, table)):
-            console.print()
-            _print(console, part)
+        if table := next(main_tables(study), None):
+            notes = _notes(study, table)
+            for part in _parts(console, table):
+                console.print()
+                _print(console, part)
         console.print()
-        notes = [note for table in tables for note in _notes(study, table)]
-        for line in (line for line in (*notes, *study.absences, *study.caveats) if line not in said):
-            say(line, "dim" if line in notes else "yellow")
-            said.add(line)
+        for line in (*notes, *study.absences, *study.caveats):
+            if line not in said:
+                say(line, "dim" if line in notes else "yellow")
+                said.add(line)
     for name, reason in results.run.skipped.items():
         console.print()
         say(f"Skipped cohort {name}: {sentence(reason)}", "yellow")
@@ -49,7 +52,7 @@ def _notes(study: Study, table: Table) -> list[str]:
     notes = ["* The best." if note == BOLD_NOTE else note for note in legend(study, table.rows)]
     if (control := study.best("control")) and control_note(study, control.title) in table.notes:
         notes.append(control_note(study, control.name))
-    return unique([*notes, study.tuning, study.note_reading(study.models), *study.imports(study.models)])
+    return unique([*notes, study.tuning, note_reading(study, study.models), *imports(study, study.models)])
 
 
 def _print(console: Console, content: Text | RichTable) -> None:

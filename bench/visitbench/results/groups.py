@@ -74,7 +74,9 @@ def _recalled(
         scores.cohort.design.resamples_patients,
     ]
     found = recalled(entry.store, f"{__name__}:score_groups", deciding, kept, compute)
-    return found | compute([name for name in names if name not in kept]) if len(kept) < len(names) else found
+    if uncached := [name for name in names if name not in kept]:
+        found |= compute(uncached)
+    return found
 
 
 @lru_cache(maxsize=16)
@@ -83,10 +85,12 @@ def score_groups(scores: CohortScores) -> GroupScores:
     cohort = scores.data
     names = unique([*scores.picked, *OBJECTIVES[scores.schema.objective].headline])
     groupings = list(filter(None, (Grouping.parse(text).on(cohort) for text in scores.settings.groups)))
+    if not groupings:
+        return GroupScores({}, 0, {})
     patients: dict[Place, dict[int, int]] = {}
     scored: dict[tuple[str, Place, str], dict[int, Score]] = {}
     tested = set()
-    for number in range(scores.cohort.splits if groupings else 0):
+    for number in range(scores.cohort.splits):
         split, groups = scores.split(number), {}
         for grouping in groupings:
             for group in grouping.groups(cohort, split):

@@ -7,13 +7,22 @@ from pathlib import Path
 from typing import Any
 
 from visitbench.results.runs import Results, load_results
-from visitbench.store.progress import count_trials
+from visitbench.store.progress import Tally, count_trials
+
+
+def _state(counts: Tally, live: bool) -> str:
+    if live:
+        return "running"
+    if counts.left:
+        return "stopped"
+    return "failed" if counts.failed else "finished"
 
 
 def run_status(results: Results) -> dict[str, Any]:
     store, run = results.store, results.run
     done = {trial.key for search in results.searches for trial in search.trials}
-    failures, models = {}, defaultdict[tuple[str, str], list[bool]](list)
+    failures = {}
+    models: dict[tuple[str, str], list[bool]] = defaultdict(list)
     for search in results.searches:
         record = search.record
         models[record.cohort, record.model].append(search.chosen is not None)
@@ -28,11 +37,10 @@ def run_status(results: Results) -> dict[str, Any]:
                     "traceback": str(store.failure_file(key)),
                 }
     counts = count_trials(run.searches, done)
-    ended = "stopped" if counts.left else "failed" if counts.failed else "finished"
     live = store.is_running(run.name)
     return {
         "name": run.name,
-        "state": "running" if live else ended,
+        "state": _state(counts, live),
         **asdict(counts),
         "running": [
             trial.model_dump(exclude={"since"}) | {"seconds": round(time.time() - trial.since, 1)}

@@ -42,9 +42,8 @@ def label_past(examples: Examples) -> list[sparse.csr_array]:
     visits = examples.visits_with(DRUGS)
     earlier = visits.where(visits.remaining > 0)
     share = summed_visits(examples, DRUGS, earlier, 1 / earlier.lengths[earlier.owners])
-    return [past[:, examples.schema.drug_of_label] for past in (latest_visit(examples, DRUGS), share)] + [
-        ever
-    ]
+    labels = examples.schema.drug_of_label
+    return [latest_visit(examples, DRUGS)[:, labels], share[:, labels], ever]
 
 
 def attribute_width(schema: Schema) -> int:

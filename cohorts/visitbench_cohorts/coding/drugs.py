@@ -6,7 +6,7 @@ import pandas as pd
 from visitbench.core.errors import InputError
 from visitbench.core.ledger import Ledger
 from visitbench.core.names import Protocol
-from visitbench.core.settings import SourceSettings
+from visitbench.core.settings import SourceSettings, classes_by_route
 from visitbench_cohorts.coding.coded import Coded
 from visitbench_cohorts.coding.names import ingredients, leading_ingredient
 from visitbench_cohorts.coding.routes import for_route, route_of
@@ -101,7 +101,7 @@ def map_drugs(
 
     missed = pd.Series(counts)[unknown].groupby(folded(written[unknown])).sum()
     classes = pd.concat(found)
-    if (settings.drug_classes or ("route" if protocol == "clean" else "all")) == "route":
+    if classes_by_route(settings.drug_classes, protocol):
         classes = _by_route(
             classes, called.fillna(entries.get("name", blank)), entries.get("route", blank), reference
         )

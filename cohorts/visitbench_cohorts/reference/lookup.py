@@ -40,8 +40,9 @@ class Reference:
 
     def classes_of_names(self) -> dict[str, set[str]]:
         found: dict[str, set[str]] = {}
-        for name, code in self.table("name_atc").to_numpy() if self.at_hand("name_atc") else ():
-            found.setdefault(name, set()).add(code)
+        if self.at_hand("name_atc"):
+            for name, code in self.table("name_atc").to_numpy():
+                found.setdefault(name, set()).add(code)
         return found
 
     def ccs(self, codes: Sequence[str]) -> list[str | None]:

@@ -118,7 +118,8 @@ def _table(name: str, columns: Columns, rows_before: int) -> pa.Table:
 
 def batches(patients: int, seed: int) -> Iterator[tuple[str, pa.Table]]:
     """Each table's name and its next rows, a few thousand patients at a time."""
-    rng, written = np.random.default_rng(seed), Counter[str]()
+    rng = np.random.default_rng(seed)
+    written: Counter[str] = Counter()
     for first in range(0, patients, _BATCH):
         subjects = 1 + np.arange(first, min(first + _BATCH, patients))
         for name, columns in _batch(rng, subjects, 100_001 + written["ADMISSIONS"]).items():

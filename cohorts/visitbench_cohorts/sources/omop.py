@@ -63,10 +63,10 @@ class OmopReader(Reader):
         return end_to_end(shards, name)
 
     def _time(self, table: SourceTable, rows: pd.DataFrame, event: str) -> pd.Series:
-        *exact, date = (
-            times(table, rows[name], self.settings, dates_only=True) for name in _moments(table, event)
-        )
-        return exact[0].fillna(date) if exact else date
+        date = times(table, rows[f"{event}_date"], self.settings, dates_only=True)
+        if (exact := rows.get(f"{event}_datetime")) is None:
+            return date
+        return times(table, exact, self.settings, dates_only=True).fillna(date)
 
     def _stays(self) -> pd.DataFrame:
         if "visit_occurrence" not in self.source.shards:
@@ -169,11 +169,9 @@ class OmopReader(Reader):
         for column, values in meanings.items():
             places, categories = pd.factorize(values)
             rows[column] = as_column(pd.Series(places[numbers], rows.index), categories)
-        return (
-            rows
-            if stream == DRUGS
-            else self.ledger.keep("with a code", UNITS[stream], rows, rows.code.notna())
-        )
+        if stream == DRUGS:
+            return rows
+        return self.ledger.keep("with a code", UNITS[stream], rows, rows.code.notna())
 
     def _drugs(self, entries: pd.DataFrame, concepts: pd.DataFrame) -> dict[str, pd.Series]:
         """Codes from the concepts, if at hand, and from the source value. A concept ID is no RxCUI."""

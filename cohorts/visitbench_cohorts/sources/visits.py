@@ -154,10 +154,10 @@ def gather_coded(
     timed: bool = False,
 ) -> tuple[pd.DataFrame, dict[str, pd.DataFrame]]:
     """`gather`, or by day where few needed rows have a visit ID. With `timed`, stays serve even then."""
-    deciding = [stream for stream in streams if stream in needed][:1]
-    if deciding and streams[deciding[0]].visit.notna().mean() < 0.5 and not (timed and len(stays)):
+    deciding = next((stream for stream in streams if stream in needed), None)
+    if deciding and streams[deciding].visit.notna().mean() < 0.5 and not (timed and len(stays)):
         ledger.caveats.append(
-            f"Few {UNITS[deciding[0]]} have a visit ID, so each day on which a patient had {deciding[0]} "
+            f"Few {UNITS[deciding]} have a visit ID, so each day on which a patient had {deciding} "
             "is a visit."
         )
         stays, streams = _without_placeholders(stays, streams, ledger)

@@ -14,8 +14,8 @@ def visible_text(table: SourceTable, texts: pd.Series) -> pd.Series:
         return texts
     table.doubt(texts.str.startswith("{\\rtf"), "this note is RTF. Convert the notes to plain text.")
     encoded = texts.str.fullmatch(_BASE64)
-    for characters in ("[a-z][A-Z]", r"\d") if encoded.any() else ():
-        encoded &= texts.str.contains(characters)
+    if encoded.any():
+        encoded &= texts.str.contains("[a-z][A-Z]") & texts.str.contains(r"\d")
     table.doubt(encoded, "this note is in base64. Decode the notes to plain text.")
     if not (marked := texts.str.contains(_HTML)).any():
         return texts

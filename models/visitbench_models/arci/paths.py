@@ -165,7 +165,7 @@ class PathEncoder(nn.Module):
 
         # Only an example with several visits needs a vector for each token.
         steps, examples = batch.packing.cells
-        linked = examples < sum(sizes[1:2])
+        linked = examples < batch.packing.several
         visit_level, each = self.visit_level(embedded, visits, drugs, np.flatnonzero(linked[drugs.owners]))
 
         first, later = visit_level.tensor_split([sizes[0]])

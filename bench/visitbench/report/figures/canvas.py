@@ -21,6 +21,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from visitbench.core.words import code_point, one_line
+from visitbench.report.caveats import figure_caveats
 from visitbench.report.study import Study
 from visitbench.store.records import Entrant, Role
 
@@ -116,7 +117,7 @@ def model_styles(study: Study) -> dict[str, Style]:
 
 
 class Canvas:
-    """Equal panels in rows, over an optional key and the study's warnings."""
+    """Equal panels in rows, over an optional key and the caveats that must travel with them."""
 
     def __init__(
         self,
@@ -132,7 +133,9 @@ class Canvas:
         key: Sequence[tuple[str, Style]] = (),
     ) -> None:
         self._study = study
-        foot = textwrap.wrap(drawable(" ".join(study.warnings)), _FOOT_CHARACTERS)
+        foot = textwrap.wrap(
+            drawable(" ".join(figure_caveats(study.results, study.cohort))), _FOOT_CHARACTERS
+        )
         names = [short(name) for name, _ in key]
         key_columns = int(_WIDTH / (0.35 + room_for(names))) if key else 1
         foot_height = 0.1 + 0.12 * len(foot)

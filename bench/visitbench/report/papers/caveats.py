@@ -3,13 +3,14 @@
 from pathlib import PurePath
 
 from visitbench.core.words import listed, unique
+from visitbench.report.inputs import note_configs
 from visitbench.report.study import Study
 
 _PAPERS_ENCODER = "Bio_ClinicalBERT"
 
 
 def departures(study: Study) -> list[str]:
-    configs, source = study.note_configs("encoder"), study.cohort.summary.source
+    configs, source = note_configs(study, "encoder"), study.cohort.summary.source
     encoders = unique(PurePath(str(config["encoder"])).name for _, config in configs)
     others = [name for name in encoders if _PAPERS_ENCODER.lower() not in name.lower()]
     frozen = unique(model.title for model, config in configs if config.get("frozen"))

@@ -11,8 +11,6 @@ from visitbench.report.tables.scores import CLASSIFICATION
 
 # No cohort's files can start like this, since their names hold no underscore.
 _STEM = "side_by_side"
-
-
 _SUITES = ("mimic_full", "aki")
 
 
@@ -22,15 +20,15 @@ def _pair(own: Sequence[Study], runs: Sequence[Sequence[Study]]) -> list[Sequenc
     if run.suite not in _SUITES:
         return []
     (wanted,) = set(_SUITES) - {run.suite}
-    others = [
-        r
-        for r in runs
-        if (r[0].run.suite, r[0].run.protocol, r[0].run.format) == (wanted, run.protocol, run.format)
-    ]
+    others = {}
+    for studies in runs:
+        other = studies[0].run
+        if (other.suite, other.protocol, other.format) == (wanted, run.protocol, run.format):
+            others[other.name.removesuffix(PUBLISHED)] = studies
     if not others:
         return []
-    other = min(others, key=lambda r: r[0].run.name.removesuffix(PUBLISHED) != wanted)
-    return sorted([own, other], key=lambda r: _SUITES.index(r[0].run.suite))
+    partner = others.get(wanted) or next(iter(others.values()))
+    return [own, partner] if run.suite == _SUITES[0] else [partner, own]
 
 
 def side_by_side(own: Sequence[Study], all_runs: Sequence[Sequence[Study]]) -> Iterator[Table]:

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from importlib.resources import files
 
+from visitbench.core.settings import classes_by_route
 from visitbench.core.words import listed, unique
 from visitbench.report.grid import METHOD, legend, measure, model_row
 from visitbench.report.study import Study
@@ -75,13 +76,15 @@ def _table(study: Study, number: int, kind: str) -> Table | None:
 
 def _incomparable(study: Study) -> str:
     ours = study.cohort.settings
-    reasons = [] if study.cohort.summary.full_release else ["it used the full release"]
-    reasons += ["it grouped drugs into ATC classes"] if ours["drug_mapping"] == "none" else []
-    by_route = (ours["drug_classes"] or ("route" if study.run.protocol == "clean" else "all")) == "route"
-    reasons += ["it gave each drug all of its classes"] if by_route else []
-    reasons += (
-        [] if study.cohort.design.overlap and not study.cohort.design.names else ["it used random splits"]
-    )
-    changed = [key for key, usual in _PAPERS_SETTINGS.items() if ours[key] != usual]
-    reasons += [f"this run changes {listed(changed)}"] if changed else []
+    design, reasons = study.cohort.design, []
+    if not study.cohort.summary.full_release:
+        reasons.append("it used the full release")
+    if ours["drug_mapping"] == "none":
+        reasons.append("it grouped drugs into ATC classes")
+    if classes_by_route(ours["drug_classes"], study.run.protocol):
+        reasons.append("it gave each drug all of its classes")
+    if design.names or not design.overlap:
+        reasons.append("it used random splits")
+    if changed := [key for key, usual in _PAPERS_SETTINGS.items() if ours[key] != usual]:
+        reasons.append(f"this run changes {listed(changed)}")
     return f"Not comparable with the paper: {listed(reasons)}." if reasons else ""

@@ -35,7 +35,9 @@ def control_tests(study: Study) -> dict[tuple[str, str], float]:
 def ours_against_each(study: Study) -> Iterator[Table]:
     others = [model for model in study.models if study.competes(model) and model not in study.ours[:1]]
     metrics = [metric for metric in study.shown_metrics if study.scores.metrics[metric].direction]
-    for metric in metrics if study.ours and others else ():
+    if not (study.ours and others):
+        return
+    for metric in metrics:
         ours, rows = study.ours[0], []
         samples = {model.name: study.samples(model, metric) for model in (ours, *others)}
         tests = adjusted(samples, [(ours.name, other.name) for other in others], study.cohort.design.overlap)
@@ -74,7 +76,9 @@ def controls(study: Study) -> Table | None:
 
 
 def _p_value(p: float | None) -> Cell:
-    return Cell(MISSING if p is None else "<0.001" if p < 0.001 else f"{p:.3f}", data={"": p})
+    if p is None:
+        return Cell(MISSING, data={"": None})
+    return Cell("<0.001" if p < 0.001 else f"{p:.3f}", data={"": p})
 
 
 def _verdict(gap: float, p: float | None) -> str:

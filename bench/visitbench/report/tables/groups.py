@@ -45,7 +45,9 @@ def _notes(study: Study) -> list[str]:
 def groups(study: Study) -> Iterator[Table]:
     found = score_groups(study.scores)
     heads = [Column("Attribute", numeric=False), Column("Group", numeric=False), Column("Patients")]
-    for metric in study.shown_metrics if found.patients or found.suppressed else ():
+    if not (found.patients or found.suppressed):
+        return
+    for metric in study.shown_metrics:
         rows, direction = [], study.scores.metrics[metric].direction
         for place, sizes in found.patients.items():
             samples = {model.name: group_samples(study, model, place, metric) for model in study.few}
@@ -58,7 +60,9 @@ def groups(study: Study) -> Iterator[Table]:
 def sites(study: Study) -> Iterator[Table]:
     """Under `split.by`, each value with an interval of its own."""
     heads = [Column("Tested on", numeric=False), Column("Patients")]
-    for metric in study.shown_metrics if study.cohort.design.names else ():
+    if not study.cohort.design.names:
+        return
+    for metric in study.shown_metrics:
         rows, direction = [], study.scores.metrics[metric].direction
         for split, name in enumerate(study.cohort.design.names):
             samples: dict[str, dict[int, Sample]] = {model.name: {} for model in study.few}

@@ -8,6 +8,7 @@ from visitbench.core.names import ObjectiveName
 from visitbench.core.words import counted, listed, plural, unique
 from visitbench.evaluation import label_metrics
 from visitbench.report.grid import METHOD, by_row, legend, measure, model_row, score_table
+from visitbench.report.inputs import token_cuts
 from visitbench.report.study import Study
 from visitbench.report.table import Cell, Column, Row, Table
 
@@ -101,7 +102,7 @@ def variants(study: Study) -> Table:
 
 def same_text(study: Study) -> Table | None:
     """Models that read a note's beginning are compared with each other, and so are those that read on."""
-    cuts = study.token_cuts
+    cuts = token_cuts(study)
     shortest = min(filter(None, cuts.values()), default=None)
     short = [model for model in study.entrants if shortest and cuts.get(model.name) == shortest]
     longer = [model for model in study.entrants if model.name in cuts and model not in short]
@@ -140,11 +141,9 @@ def labels(study: Study) -> Table | None:
     if not rows:
         return None
     unscored = study.cohort.summary.labels - len(rows)
-    notes = (
-        [f"Not shown, for having one class in every test set: {counted(unscored, 'label')}."]
-        if unscored
-        else []
-    )
+    notes = []
+    if unscored:
+        notes.append(f"Not shown, for having one class in every test set: {counted(unscored, 'label')}.")
     heads = [Column("Label", numeric=False, prose=True)]
     return by_row(study, study.stem("labels"), "AUC of each label", heads, rows, notes)
 

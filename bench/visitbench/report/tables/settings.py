@@ -20,7 +20,7 @@ def hyperparameters(study: Study) -> Table:
     columns.append(Column("Hyperparameters", numeric=False, prose=True))
     columns.append(Column("Tried", numeric=False, prose=True))
     rows = []
-    for model in (model for model in study.entrants if model.kind == "trained"):
+    for model in study.trained:
         chosen = list(study.chosen(model).values())
         cells = [
             Cell(f"{len(chosen)} of {study.cohort.splits}"),
@@ -87,7 +87,7 @@ def ensemble_weights(study: Study) -> Table | None:
     if not entries:
         return None
     rows = []
-    for model in (model for model in study.entrants if model.kind == "trained"):
+    for model in study.trained:
         weights = [entry.weights.get(model.name, 0.0) for entry in entries.values()]
         figures = fmean(weights), min(weights), max(weights)
         rows.append(model_row(study, model, [Cell(f"{value:.2f}", data={"": value}) for value in figures]))

@@ -9,7 +9,6 @@
 """
 
 import re
-from collections.abc import Sequence
 from typing import NamedTuple
 
 from visitbench.core.names import DIAGNOSES, DRUGS, PROCEDURES
@@ -39,7 +38,8 @@ class Described(NamedTuple):
 
     code: str
     description: str | None = None
-    parents: Sequence[str] = ()
+    parent: str = ""
+    """Empty unless it has exactly one."""
 
 
 def _parts(code: str) -> tuple[str, list[str]]:
@@ -79,8 +79,8 @@ def _own_drug(code: str) -> dict[str, str]:
 def drug(entry: Described) -> dict[str, str]:
     """Any of `atc`, `ndc`, `rxcui`, `name` and `route`. A code that says none of them is its own name."""
     own = {key: value for key, value in _own_drug(entry.code).items() if value not in ("UNK", "")}
-    for parent in entry.parents if len(entry.parents) == 1 else ():
-        own = _own_drug(parent) | own
+    if entry.parent:
+        own = _own_drug(entry.parent) | own
     if not own and _parts(entry.code)[0] not in _NAMED:
         return {"name": entry.description or entry.code}
     return own
@@ -88,7 +88,7 @@ def drug(entry: Described) -> dict[str, str]:
 
 def condition(entry: Described) -> dict[str, str]:
     """A diagnosis's or procedure's `code`, and its `version` if it or its one parent is an ICD code."""
-    for code in (entry.code, *(entry.parents if len(entry.parents) == 1 else ())):
+    for code in (entry.code, entry.parent):
         if icd := _ICD.match(code):
             return {} if icd[2] == "UNK" else {"version": icd[1], "code": icd[2]}
     code = re.sub(r"(?i)^(?:DIAGNOSIS|PROCEDURE)//|//start$", "", entry.code)

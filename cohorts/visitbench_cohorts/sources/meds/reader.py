@@ -126,14 +126,18 @@ class MedsReader(Reader):
         }
         return pd.DataFrame(events | {name: rows.get(name, blank) for name in _COLUMNS})
 
+    @cached_property
+    def _metadata(self) -> pd.DataFrame:
+        columns = ["code", "description", "parent_codes"]
+        if not (path := self.source.tables.get("codes")):
+            return pd.DataFrame(columns=columns)
+        table = self.open(path, "code")
+        return table.read("code", *table.present(*columns[1:])).reindex(columns=columns)
+
     def _entries(self, distinct: pd.Series) -> list[codes.Described]:
-        known = {}
-        if path := self.source.tables.get("codes"):
-            table = self.open(path, "code")
-            rows = table.read("code", *table.present("description", "parent_codes"))
-            rows = rows[rows.code.isin(distinct)].reindex(columns=["code", "description", "parent_codes"])
-            for code, description, parents in rows.astype("str").fillna("").itertuples(index=False):
-                known[code] = codes.Described(code, description, parents.split("|") if parents else ())
+        rows, known = self._metadata[self._metadata.code.isin(distinct)], {}
+        for code, description, parents in rows.astype("str").fillna("").itertuples(index=False):
+            known[code] = codes.Described(code, description, "" if "|" in parents else parents)
         return [known.get(code) or codes.Described(code) for code in distinct]
 
     def _meanings(

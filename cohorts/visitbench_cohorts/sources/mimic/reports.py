@@ -42,7 +42,8 @@ def _reports(mimic: Mimic) -> pd.DataFrame:
 
     def sift(batch: pa.RecordBatch) -> pa.RecordBatch:
         nonlocal total
-        total += len(batch) - pc.sum(_is(batch[next(iter(kinds))], ""), min_count=0).as_py()
+        empty_rows = pc.sum(_is(batch[next(iter(kinds))], ""), min_count=0).as_py()
+        total += len(batch) - empty_rows
         for column, word in kinds.items():
             batch = batch.filter(_is(batch[column], word))
         return batch.set_column(0, "text", hospital_course(batch["text"], mimic.protocol))

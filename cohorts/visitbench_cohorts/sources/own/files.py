@@ -96,7 +96,7 @@ class OwnFiles:
         )
         self.require(likeliest, *IDS)
         wanted = ", ".join(f"'{self.renamed.get(name, name)}'" for name in columns)
-        lacking = "none of the columns" if columns[1:] else "no column"
+        lacking = "none of the columns" if len(columns) > 1 else "no column"
         error = missing(stream, f"{likeliest.path.name} has {lacking} {wanted}. {RENAME[:-1]}")
         has_other = (
             len(self.tables) > 1 or likeliest.present(*DRUG_COLUMNS, "text", "code") or self.named(VISITS)

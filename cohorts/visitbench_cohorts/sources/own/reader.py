@@ -111,7 +111,8 @@ class OwnReader(Reader):
                 raise missing(stream, "the notes have no such column")
             return pd.DataFrame()
         tables = self._files.holding(stream)
-        rows = stack({DRUGS: self._drugs, NOTES: self._notes}.get(stream, self._codes)(stream, tables))
+        read = {DRUGS: self._drugs, NOTES: self._notes}.get(stream, self._codes)
+        rows = stack(read(stream, tables))
         self.count_rows(stream, tables[0].path, len(rows))
         if stream == DRUGS:
             return rows
@@ -209,11 +210,8 @@ class OwnReader(Reader):
     def _stays(self) -> pd.DataFrame:
         if not self._files.named(VISITS):
             return NO_STAYS
-        return (
-            self._described(VISITS, IDS, ("time", "end"))
-            .rename(columns={"time": "start"})
-            .pipe(lambda rows: rows.assign(end=rows.get("end", np.nan)))
-        )
+        rows = self._described(VISITS, IDS, ("time", "end")).rename(columns={"time": "start"})
+        return rows.assign(end=rows.get("end", np.nan))
 
     def _timed_visits(self) -> pd.DataFrame:
         """Without a table of visits, the drugs or the notes give their times, even if they are no input."""
@@ -226,12 +224,13 @@ class OwnReader(Reader):
 
     def _of_patients(self, patients: pd.Series) -> pd.DataFrame:
         tables = self._files.named(PATIENTS)
-        if tables and "patient_id" not in tables[0]:
+        if not tables:
+            return pd.DataFrame(index=patients.index)
+        if "patient_id" not in tables[0]:
             self.ledger.caveats.append(
                 "The table of patients was not read, since it has no column patient_id."
             )
-        if not tables or "patient_id" not in tables[0]:
-            return patients.to_frame()[[]]
+            return pd.DataFrame(index=patients.index)
         rows = self._described(PATIENTS, IDS[:1], ()).drop_duplicates("patient").set_index("patient")
         return (
             rows.reindex(patients)
