@@ -45,9 +45,9 @@ def start(*arguments, cwd=ROOT, env=None, before=(), **options):
     return subprocess.Popen(command, cwd=cwd, env=environment, text=True, **options)
 
 
-def finish(process, status=0):
+def finish(process, status=0, timeout=400):
     try:
-        out, errors = process.communicate(timeout=400)
+        out, errors = process.communicate(timeout=timeout)
     finally:
         process.kill()
     assert process.returncode == status, out + errors

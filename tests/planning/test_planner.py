@@ -23,6 +23,7 @@ from visitbench.results.runs import load_results
 from visitbench.results.session import recording
 from visitbench.results.status import find_statuses
 from visitbench.store.opening import create_store
+from visitbench.store.predictions import prediction_bytes
 from visitbench.store.records import Failure
 from visitbench.trials.attempt import Job
 from visitbench.trials.trial import run_trial, trial_context
@@ -295,6 +296,19 @@ def test_time_left_follows_the_finished_trials_and_the_slots(simulated_mimic, tm
     assert seconds_left(planner, 2) == pytest.approx(2 * planner.spent[job.spec.key])
 
 
+def test_the_first_split_goes_first_and_then_the_longest_trials(simulated_mimic, tmp_path):
+    planner = planner_for(simulated_mimic, tmp_path, models=["popularity", "logistic"], splits=3)
+    records = [planner.search_of(job.spec.key).record for job in iter(planner.take, None)]
+    assert [f"{record.model} {record.split}" for record in records] == [
+        "logistic 0",
+        "popularity 0",
+        "logistic 1",
+        "logistic 2",
+        "popularity 1",
+        "popularity 2",
+    ]
+
+
 def test_only_trials_that_ever_led_keep_predictions_and_another_search_retrains_the_rest(run, tmp_path):
     run(search="optuna", trials=12)
     (search,) = load_results(tmp_path / "out")[0].searches
@@ -306,6 +320,21 @@ def test_only_trials_that_ever_led_keep_predictions_and_another_search_retrains_
     loser = next(trial for trial in search.trials if not trial.files)
     assert [job.spec.key for job in run(settings=loser.spec.config)] == [loser.key]
     assert len(rows(tmp_path / "out/prescriptions/scores.csv")) > 10
+
+
+def test_large_predictions_are_kept_for_the_latest_leaders_and_the_rest_come_back(run, tmp_path, monkeypatch):
+    run(tmp_path / "whole", search="greedy")
+    (search,) = load_results(tmp_path / "whole")[0].searches
+    led = [trial.key for trial in search.trials if trial.files]
+    assert len(led) > 2
+    monkeypatch.setattr("visitbench.store.progress._FORMER_LEADERS_BYTES", prediction_bytes(search.chosen))
+    run(search="greedy")
+    assert [t.key for t in load_results(tmp_path / "out")[0].searches[0].trials if t.files] == led[-2:]
+    assert [job.spec.key for job in run(search="greedy", trials=1)] == led[:1]
+    run(tmp_path / "whole", search="greedy", trials=1)
+    assert rows(tmp_path / "out/prescriptions/scores.csv") == rows(
+        tmp_path / "whole/prescriptions/scores.csv"
+    )
 
 
 @pytest.mark.parametrize(

@@ -7,12 +7,13 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import pandas as pd
 
+from tests.harness import start
 from tests.speed.commands import measure
 from tests.speed.notes import WORDS
 
 
 def _show(title: str, command: str, folder: Path) -> None:
-    seconds, peak = measure(command.split(), str(folder))
+    seconds, peak = measure(start(*command.split(), cwd=folder))
     print(f"{title}: {seconds:.0f} s, and {peak / 1e9:.2f} GB in the largest process", flush=True)
 
 

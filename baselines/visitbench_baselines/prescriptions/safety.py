@@ -37,7 +37,6 @@ class DrugRecommender(Baseline):
 
     reads: ClassVar[tuple[str, ...] | None] = CODES
     needs: ClassVar[tuple[Need, ...]] = ("interactions",)
-    rungs = (4, 12)
 
     @classmethod
     def reads_on(cls, schema: Schema) -> tuple[str, ...]:
@@ -53,6 +52,7 @@ class Recommender(DrugRecommender):
     """
 
     config: SafetyConfig
+    rungs = (4, 12)
 
     @classmethod
     def searched(cls, config: SafetyConfig, schema: Schema) -> Space:

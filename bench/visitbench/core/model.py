@@ -36,7 +36,7 @@ class Footprint:
     """What the planner needs to know about a trial before it runs."""
 
     cost: float = 0.0
-    """Training time, relative to one epoch of a small recurrent network. The longest trials start first."""
+    """Training time, relative to one epoch of a small recurrent network. It orders the waiting trials."""
     heavy: bool = False
     """Whether it needs a GPU to itself."""
     gpu: bool = True

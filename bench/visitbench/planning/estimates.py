@@ -10,7 +10,7 @@ from visitbench.core.names import NOTES
 from visitbench.planning.planner import Planner
 from visitbench.planning.search import Search
 from visitbench.store.cohorts import read_cohort, read_examples, read_split
-from visitbench.store.progress import Tally, count_trials
+from visitbench.store.progress import Tally, count_trials, leaders_kept
 from visitbench.store.store import Store
 
 _CHECKPOINT_COPIES = 4
@@ -74,10 +74,16 @@ def _prediction_bytes(search: Search, store: Store) -> int:
     return 4 * (len(split.valid) + len(split.test)) * search.cohort.summary.labels
 
 
-def _leaders(search: Search, trials: int) -> float:
-    """How many of a search's trials will keep their predictions. The k-th leads about once in k."""
+def _kept_bytes(planner: Planner, search: Search, trials: int) -> float:
+    """The predictions that a search keeps after so many trials.
+
+    The k-th random trial leads about once in k. A greedy one builds on the best, and leads once in three.
+    """
     finishing = min(trials, 3) if search.rungs else trials
-    return sum(1 / place for place in range(1, finishing + 1))
+    rarest = 3 if planner.run.search == "greedy" else trials
+    leading = sum(1 / min(place, rarest) for place in range(1, finishing + 1))
+    size = _prediction_bytes(search, planner.store)
+    return size * min(leading, leaders_kept(size))
 
 
 def _model_bytes(search: Search, store: Store) -> tuple[int, dict[str, int]]:
@@ -108,8 +114,8 @@ def bytes_needed(planner: Planner, slots: int) -> tuple[int, int]:
         for search in searches:
             counts = tally(planner, [search])
             if counts.left:
-                leading = _leaders(search, counts.done + counts.left) - _leaders(search, counts.done)
-                kept += leading * _prediction_bytes(search, planner.store) + counts.left * _RECORD_BYTES
+                kept += _kept_bytes(planner, search, counts.done + counts.left) + counts.left * _RECORD_BYTES
+                kept -= _kept_bytes(planner, search, counts.done)
                 kept += 0 if counts.done else weights
                 paused = counts.left if search.rungs else 1
                 checkpoints.append(_CHECKPOINT_COPIES * weights * paused)

@@ -44,7 +44,7 @@ class Planner:
         self.watchers: list[Callable[[], None]] = []
         """Called after each trial's outcome."""
         self._waiting: dict[str, list[Search]] = {}
-        self._queues: dict[Kind, list[tuple[float, int, int, Job]]] = {"heavy": [], "light": [], "cpu": []}
+        self._queues: dict[Kind, list[tuple[tuple[float, ...], Job]]] = {"heavy": [], "light": [], "cpu": []}
         self._order = {search: place for place, search in enumerate(self.searches)}
         self._out: dict[str, Job] = {}
         self._attempts: Counter[str] = Counter()
@@ -72,7 +72,7 @@ class Planner:
         return self._waiting[key][0]
 
     def take(self, kind: Kind | None = None, suits: Callable[[Job], bool] = lambda job: True) -> Job | None:
-        """The longest waiting trial that suits, of this kind or of any."""
+        """The first waiting trial that suits, of this kind or of any."""
         firsts = []
         queues = [self._queues[kind]] if kind else self._queues.values()
         for queue in queues:
@@ -80,7 +80,7 @@ class Planner:
                 firsts.append((first, queue))
         if not firsts:
             return None
-        first, queue = min(firsts, key=lambda found: found[0][:3])
+        first, queue = min(firsts, key=lambda found: found[0][0])
         queue.remove(first)
         job = first[-1]
         self.store.failure_file(job.spec.key).unlink(missing_ok=True)
@@ -180,7 +180,9 @@ class Planner:
 
     def _queue(self, job: Job) -> None:
         search = self.search_of(job.spec.key)
-        insort(self._queues[_kind_of(search)], (-search.cost, self._order[search], next(self._tickets), job))
+        # The first split goes first, which soon gives a whole table and every model's pace.
+        place = search.record.split > 0, -search.cost, self._order[search], next(self._tickets)
+        insort(self._queues[_kind_of(search)], (place, job))
 
 
 def _kind_of(search: Search) -> Kind:

@@ -1,10 +1,11 @@
-"""Only a search's best trial keeps its weights, and only those that ever led it keep their predictions."""
+"""Only a search's best trial keeps its weights, and only the latest that led it keep their predictions."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
 
 from visitbench.planning.planner import Planner
-from visitbench.store.progress import leaders
+from visitbench.store.predictions import prediction_bytes
+from visitbench.store.progress import leaders, leaders_kept
 from visitbench.store.records import RunRecord, Trial
 from visitbench.store.store import RECORD
 
@@ -15,8 +16,12 @@ class _Needed(NamedTuple):
 
     @classmethod
     def by(cls, searches: Iterable[Iterable[Trial]]) -> "_Needed":
-        found = [[trial.key for trial in leaders(trials)] for trials in searches]
-        return cls(weights={keys[-1] for keys in found if keys}, predictions=set().union(*found))
+        needed = cls(set(), set())
+        for found in filter(None, map(leaders, searches)):
+            needed.weights.add(found[-1].key)
+            latest = found[-leaders_kept(prediction_bytes(found[-1])) :]
+            needed.predictions.update(trial.key for trial in latest)
+        return needed
 
 
 class Pruner:

@@ -1,5 +1,6 @@
 """The search for one model on one split, as trials."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -61,8 +62,8 @@ class Search:
         return self.footprint.cost * self.cohort.summary.examples
 
     def _rungs(self) -> list[int]:
-        """A small cohort's epoch is a few steps, so its rungs come later."""
-        stretch = max(1, round(_RUNG_EXAMPLES / self.cohort.summary.examples))
+        """A small cohort's epoch is a few steps, so its rungs come later. It also needs fewer steps in all."""
+        stretch = max(1, round(math.sqrt(_RUNG_EXAMPLES / self.cohort.summary.examples)))
         return [stretch * epochs for epochs in self._model_class.rungs]
 
     def advance(self, score_of: Callable[[str, int | None], float | None]) -> list[Job]:

@@ -49,6 +49,10 @@ def read_predictions(store: Store, trial: Trial, side: Side) -> Iterator[np.ndar
         raise InputError("A stored trial was damaged. Repeat `bench run` to train it again.") from None
 
 
+def prediction_bytes(trial: Trial) -> int:
+    return sum(trial.files[name].size for name in FILES.values() if name in trial.files)
+
+
 def write_arrays(folder: Path, arrays: dict[str, np.ndarray]) -> None:
     if arrays:
         np.savez(folder / _ARRAYS, allow_pickle=False, **arrays)

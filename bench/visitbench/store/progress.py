@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 from visitbench.store.records import SearchRecord, Trial
 
+_FORMER_LEADERS_BYTES = 100_000_000
+
 
 @dataclass(frozen=True)
 class Tally:
@@ -31,6 +33,11 @@ def leaders(trials: Iterable[Trial]) -> list[Trial]:
         if not found or trial.valid_score > found[-1].valid_score:
             found.append(trial)
     return found
+
+
+def leaders_kept(prediction_bytes: float) -> int:
+    """How many of a search's latest leaders keep their predictions, if each one's take this much."""
+    return 1 + int(_FORMER_LEADERS_BYTES // max(1, prediction_bytes))
 
 
 def best_trial(trials: Iterable[Trial]) -> Trial | None:
