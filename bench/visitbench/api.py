@@ -186,8 +186,16 @@ def report(
 
 def _frame(tables: Iterable[pa.Table]) -> pd.DataFrame:
     """Repeated texts come as plain text, so that merging and grouping hold no surprise."""
-    frame = pa.concat_tables(tables).to_pandas()
-    return frame.astype(dict.fromkeys(frame.select_dtypes("category"), "str"))
+    return pa.concat_tables(map(_as_plain_text, tables)).to_pandas()
+
+
+def _as_plain_text(table: pa.Table) -> pa.Table:
+    """pandas takes such columns from Arrow without a copy."""
+    fields = (
+        field.with_type(pa.large_string()) if pa.types.is_dictionary(field.type) else field
+        for field in table.schema
+    )
+    return table.cast(pa.schema(fields))
 
 
 def _paths(data: Paths) -> list[Path]:

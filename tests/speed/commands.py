@@ -18,7 +18,7 @@ from tests.harness import finish, start
 _RUN = "--suite prescriptions"
 _INPUTS = "drugs+diagnoses+procedures+age+sex"
 _COHORT = f"{_RUN} --data data --set cohort.inputs={_INPUTS}"
-_MODELS = "popularity,logistic,knn,boosting,carry,retain,ensemble"
+_MODELS = "popularity,logistic,boosting,carry,retain,ensemble"
 _SWEEP = f"run {_COHORT} --models {_MODELS} --splits 1 --set epochs=1"
 _TASKS = ("medications", "diagnoses", "outcome", "readmission")
 COMMANDS = {

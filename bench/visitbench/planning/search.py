@@ -62,7 +62,7 @@ class Search:
         return self.footprint.cost * self.cohort.summary.examples
 
     def _rungs(self) -> list[int]:
-        """A small cohort's epoch is a few steps, so its rungs come later. It also needs fewer steps in all."""
+        """A small cohort has short epochs, so its rungs come later and after fewer steps."""
         stretch = max(1, round(math.sqrt(_RUNG_EXAMPLES / self.cohort.summary.examples)))
         return [stretch * epochs for epochs in self._model_class.rungs]
 
