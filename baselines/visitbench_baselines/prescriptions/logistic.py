@@ -49,7 +49,9 @@ def _solve(inputs: sparse.csr_array, truth: np.ndarray, penalties: np.ndarray, i
 
     L-BFGS works on centred features, scaled by their curvature at the start, and so needs few steps.
     """
-    count, means = len(truth), np.append(inputs.mean(axis=0)[:-1], 0).astype(np.float32)
+    count = len(truth)
+    # Sums of ones are exact. SciPy's `mean` adds up rounded shares, and can pass 1 in a large cohort.
+    means = np.append(inputs.sum(axis=0)[:-1] / count, 0).astype(np.float32)
     prevalence = (truth.sum(axis=0) + 0.5) / (count + 1)
     scaled = (inputs < 0).sum(axis=0) > 0  # A numeric attribute. Every other feature is 0 or 1.
     variances = np.append(np.where(scaled, 1, means * (1 - means))[:-1], 1)

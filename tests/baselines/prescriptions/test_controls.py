@@ -58,3 +58,12 @@ def test_logistic_gives_a_label_it_never_saw_a_small_probability():
 def test_controls_do_not_import_torch():
     code = "import sys, visitbench_baselines.prescriptions.logistic; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_logistic_fits_a_large_cohort_in_which_everyone_has_one_drug():
+    """In float32, SciPy's mean of 100,000 ones is above one, and their variance then below nought."""
+    patients = np.arange(100_000)
+    histories, visits, targets = [[0]] * len(patients), [[0]], [[patient % 2] for patient in patients]
+    lists = map(Ragged.from_lists, (histories, visits, [[]] * len(patients), targets))
+    examples = drug_examples(WORKED.schema, patients, *lists)
+    np.testing.assert_allclose(scores("logistic", examples), 0.5, atol=1e-3)
