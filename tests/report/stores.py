@@ -68,13 +68,14 @@ def build_run(
 
 def _cohort_record(store: Store, run: RunRecord, name: str, experiment: Experiment) -> CohortRecord:
     cohort, patients = experiment.cohort, len(experiment.cohort.patient_ids)
-    task = load_task("notes" if "notes" in cohort.schema.streams else "prescriptions")
+    task_name = "notes" if "notes" in cohort.schema.streams else "prescriptions"
+    task = load_task(task_name)
     settings = task.settings_class()(**({"repeats": True} if cohort.schema.repeats else {}))
     splitter = experiment.splitter or RandomSplits(experiment.splits, run.seed, run.protocol == "published")
     splits, design = splitter.split(cohort)
     summary = {
         "digest": cohort.digest,
-        "task": "notes" if "notes" in cohort.schema.streams else "prescriptions",
+        "task": task_name,
         "objective": cohort.schema.objective,
         "wording": Wording(target=task(settings).target, label=task.label),
         "attributes": [name for name in cohort.facts if " " not in name],

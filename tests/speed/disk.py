@@ -1,11 +1,10 @@
 """What runs write: `python -m tests.speed.disk [demo] [projection]`."""
 
-import argparse
 import re
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from tests.harness import bench, start
+from tests.speed.parts import run_parts
 from visitbench.results.runs import load_results
 from visitbench.store.predictions import prediction_bytes
 from visitbench.store.progress import leaders, leaders_kept
@@ -49,9 +48,4 @@ def projection(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (demo, projection)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=list(parts))
-    for name in parser.parse_args().parts:
-        with TemporaryDirectory() as scratch:
-            parts[name](Path(scratch))
+    run_parts(__doc__, demo, projection)

@@ -1,8 +1,6 @@
 """Peak memory on a wide cohort and a long history: `python -m tests.speed.memory [wide] [long]`."""
 
-import argparse
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
@@ -10,6 +8,7 @@ import pandas as pd
 from tests.harness import start
 from tests.speed.commands import measure
 from tests.speed.notes import WORDS
+from tests.speed.parts import run_parts
 
 
 def _show(title: str, command: str, folder: Path) -> None:
@@ -41,9 +40,4 @@ def long(folder: Path, notes: int = 2_000) -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (wide, long)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=list(parts))
-    for name in parser.parse_args().parts:
-        with TemporaryDirectory() as scratch:
-            parts[name](Path(scratch))
+    run_parts(__doc__, wide, long)

@@ -1,14 +1,13 @@
 """The harness's own overhead: `python -m tests.speed.sweep [busy] [cards] [cores] [rerun]`."""
 
-import argparse
 import time
 from datetime import datetime
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 
 from tests.harness import QUICK, bench, fits, rows, sweep
+from tests.speed.parts import run_parts
 from tests.stand_ins import Quick, QuickConfig
 from visitbench.core.model import Footprint
 
@@ -98,9 +97,4 @@ def rerun(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (busy, cards, cores, rerun)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=list(parts))
-    for name in parser.parse_args().parts:
-        with TemporaryDirectory() as scratch:
-            parts[name](Path(scratch))
+    run_parts(__doc__, busy, cards, cores, rerun)
