@@ -57,10 +57,12 @@ def build_run(
         experiment.cohort.save(store.cohorts / experiment.cohort.digest)
         record = _cohort_record(store, run, cohort_name, experiment)
         run.cohorts.append(record)
-        for model in record.models:
-            run.searches += [
-                _search(store, run, record, experiment, model, at) for at in range(record.splits)
-            ]
+        run.searches += [
+            _search(store, run, record, experiment, model, split)
+            for model in record.models
+            if model.kind == "trained"
+            for split in range(record.splits)
+        ]
     store.write_run(run)
     score_run(results := Results.of(store, run))  # As the workers of a real run do.
     return results
@@ -114,6 +116,7 @@ def _model_record(name: str, experiment: Experiment, trials: int) -> Entrant:
         variant=variant,
         title=entry.title + name.removeprefix(id_),
         role=entry.role,
+        kind=entry.kind,
         reference=entry.reference,
         inputs=experiment.cohort.schema.inputs,
         config=config | dict(entry.fixed) | variant,

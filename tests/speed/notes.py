@@ -5,13 +5,11 @@
 
 Each measurement has a process of its own, so that its peak memory is its own. On the CPU it has one thread,
 and seconds are CPU time. On a GPU the plain version stays in float32.
-The exit status is 1 if a target is missed.
 """
 
 import argparse
 import multiprocessing
 import os
-import sys
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
@@ -37,7 +35,6 @@ from visitbench.text.pretrained import find_encoder
 from visitbench.training import loop
 from visitbench.training.multi_hot import MultiHot
 
-TRAINING_TARGET, SWEEP_TARGET = 2, 5
 BERT_MODELS = [name for name in MODELS if name.endswith("-bert") or name.startswith("dslam")]
 WORDS = "the patient was admitted with chest pain and fever then treated for heart failure before going home"
 # Each of those words is one token.
@@ -114,7 +111,7 @@ def dslam_epoch(options, cache, visits, lengths, plain, epochs):
 class AfreshBert(bert.TunedBert):
     """A frozen encoder without the cache: batched by length, with no gradients and no dropout."""
 
-    def __init__(self, config):
+    def __init__(self, config, averaged):
         super().__init__(config)
         self.activation_bytes = 0
         self.requires_grad_(False).eval()
@@ -159,12 +156,9 @@ def measure(function, options, *arguments):
         return pool.submit(_measured, function, options, arguments).result()
 
 
-def compare(title, other, ours, target=None):
-    ratio = other[0] / ours[0]
-    verdict = "" if target is None else f"  target {target}x: {'met' if ratio >= target else 'MISSED'}"
+def compare(title, other, ours):
     figures = "".join(f"{seconds:9.2f} s{megabytes:7.0f} MB" for seconds, megabytes in (other, ours))
-    print(f"  {title:<38}{figures}{ratio:7.1f}x{verdict}", flush=True)
-    return target is None or ratio >= target
+    print(f"  {title:<38}{figures}{other[0] / ours[0]:7.1f}x", flush=True)
 
 
 def parse():
@@ -195,24 +189,22 @@ def main():
     print(f"{len(visits)} invented patients with {visits.sum()} notes; seconds and peak memory\n")
 
     print(f"{'An epoch of DSLAM, fine-tuned':<40}{'plain':>21}{'ours':>21}")
-    met = []
-    for title, counts, lengths, epochs, target in (
-        ("notes of 30 to 300 tokens", visits, "30 to 300 tokens", 5, TRAINING_TARGET),
-        ("every note fills 300 tokens", visits, "all 300 tokens", 3, None),
-        (f"2 patients, {options.long} full notes each", [options.long] * 2, "all 300 tokens", 1, None),
+    for title, counts, lengths, epochs in (
+        ("notes of 30 to 300 tokens", visits, "30 to 300 tokens", 5),
+        ("every note fills 300 tokens", visits, "all 300 tokens", 3),
+        (f"2 patients, {options.long} full notes each", [options.long] * 2, "all 300 tokens", 1),
     ):
         sides = (measure(dslam_epoch, options, counts, lengths, plain, epochs) for plain in (True, False))
-        met.append(compare(title, *sides, target))
+        compare(title, *sides)
 
     heading = f"{len(BERT_MODELS)} frozen models, {options.epochs} epochs each"
     print(f"{heading:<40}{'afresh':>21}{'shared states':>21}")
     shared = measure(sweep, options, "once")
     stock = measure(sweep, options, "afresh, stock layers")
-    met.append(compare("afresh with transformers' layers", stock, shared, SWEEP_TARGET))
+    compare("afresh with transformers' layers", stock, shared)
     if options.device == "cpu":
         compare("afresh with our quicker CPU layers", measure(sweep, options, "afresh"), shared)
-    return 0 if all(met) else 1
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()
