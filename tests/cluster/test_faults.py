@@ -119,11 +119,12 @@ def test_a_full_disk_stops_the_run_and_keeps_what_had_finished(simulated_mimic, 
     said = bench(*run, env={"DISK_FULL": 1}, status=1)
     assert "The disk is full" in said
     assert "Traceback" not in said
-    assert len(stored_trials(tmp_path)) == 2
+    finished = stored_trials(tmp_path)
+    assert len(finished) == 1
     assert not list(tmp_path.rglob(".draft-*"))
-    assert [job.spec.model for job in sweep(simulated_mimic, tmp_path, models=models, splits=2)] == models[
-        1:
-    ] * 2
+    resumed = sweep(simulated_mimic, tmp_path, models=models, splits=2)
+    assert [job.spec.model for job in resumed] == [models[1], *models]
+    assert finished.items() <= stored_trials(tmp_path).items()
 
 
 @pytest.mark.parametrize("victim", ["raylet", "gcs_server"])
